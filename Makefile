@@ -1,0 +1,49 @@
+BUILD ?= build/default
+CMAKE_FLAGS ?=
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+TOOLS := $(shell scripts/setup --where)
+PYTHON := $(TOOLS)/venv/bin/python
+PYTEST_PATHS ?= tests --ignore tests/integration
+
+export WATTRUN_BUILD := $(abspath $(BUILD))
+export WATTRUN_TOOLS := $(TOOLS)
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all build-tests test integration lint format demo bench clean
+
+all:
+	@scripts/setup build
+	cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
+	cmake --build $(BUILD) -j $(JOBS)
+
+build-tests:
+	@scripts/setup build test
+	cmake -S . -B $(BUILD) -DWATTRUN_TESTS=ON $(CMAKE_FLAGS)
+	cmake --build $(BUILD) -j $(JOBS)
+
+test: build-tests
+	cd $(BUILD) && ctest -j $(JOBS) --output-on-failure --timeout 300
+	$(PYTHON) -m pytest -q -n $(JOBS) $(PYTEST_PATHS)
+
+integration: build-tests
+	@scripts/setup integration
+	$(PYTHON) -m pytest -q tests/integration
+
+lint: build-tests
+	@scripts/setup lint
+	scripts/lint
+
+format:
+	@scripts/setup lint
+	scripts/lint --fix
+
+demo: all
+	@scripts/setup demo
+	$(BUILD)/wattrun -- $(PYTHON) examples/digits.py
+
+bench: build-tests
+	@scripts/setup integration bench
+	@for benchmark in bench/bench_*.py; do echo "== $$benchmark"; PYTHONPATH=tests $(PYTHON) $$benchmark || exit; done
+
+clean:
+	rm -rf build

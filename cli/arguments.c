@@ -1,0 +1,205 @@
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "command.h"
+
+enum {
+    MOST_OPTIONS = 128,
+    LONGEST_NAME = 64,
+};
+
+static const cli_option *find_option(const cli_command *command, const char *name)
+{
+    for (const cli_section *section = command->sections; section && section->title; section++) {
+        for (const cli_option *option = section->options; option->name; option++) {
+            if (strcmp(option->name, name) == 0)
+                return option;
+        }
+    }
+    return NULL;
+}
+
+static void complain_of_unknown(const cli_command *command, const char *word, const char *name)
+{
+    const char *names[MOST_OPTIONS] = {"help"};
+    size_t count = 1;
+
+    for (const cli_section *section = command->sections; section && section->title; section++) {
+        for (const cli_option *option = section->options; option->name && count < MOST_OPTIONS; option++)
+            names[count++] = option->name;
+    }
+    const char *nearest = wattrun_suggest(name, names, count);
+    int length = (int)strcspn(word, "=");
+    if (nearest)
+        cli_complain("unknown option '%.*s'. Did you mean '--%s'?", length, word, nearest);
+    else
+        cli_complain("unknown option '%.*s'.%s See 'wattrun %s --help'.", length, word,
+                     command->job == CLI_NO_JOB ? "" : " The job's own options go after '--'.", command->name);
+}
+
+static bool is_one_of(const char *text, const char *choices)
+{
+    for (size_t length; *choices; choices += length + (choices[length] == '|')) {
+        length = strcspn(choices, "|");
+        if (length == strlen(text) && strncmp(choices, text, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool read_number(cli_given *given)
+{
+    const cli_option *option = given->option;
+    bool whole = option->type == CLI_INTEGER;
+    const char *kind = whole ? "a whole number" : "a number";
+    char *end;
+
+    given->number = strtod(given->text, &end);
+    if (end != given->text && *end == '\0' && isfinite(given->number) && given->number >= option->least &&
+        given->number <= option->most && (!whole || given->number == floor(given->number)))
+        return true;
+    if (isinf(option->most))
+        cli_complain("--%s takes %s of at least %.15g, not '%s'", option->name, kind, option->least, given->text);
+    else
+        cli_complain("--%s takes %s from %.15g to %.15g, not '%s'", option->name, kind, option->least, option->most,
+                     given->text);
+    return false;
+}
+
+static bool read_value(cli_given *given)
+{
+    const cli_option *option = given->option;
+
+    if (!given->text || *given->text == '\0') {
+        cli_complain("--%s needs a value: --%s %s", option->name, option->name, option->value);
+        return false;
+    }
+    if (option->type == CLI_CHOICE && !is_one_of(given->text, option->value)) {
+        cli_complain("--%s takes one of %s, not '%s'", option->name, option->value, given->text);
+        return false;
+    }
+    return (option->type != CLI_INTEGER && option->type != CLI_NUMBER) || read_number(given);
+}
+
+/* Returns how many words the option took, or 0 after a complaint. */
+static size_t read_option(const cli_command *command, char **words, cli_given *given)
+{
+    const char *bare = words[0] + strspn(words[0], "-");
+    const char *equals = strchr(bare, '=');
+    char name[LONGEST_NAME];
+
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(bare, "="), bare);
+    *given = (cli_given){.option = bare == words[0] + 2 ? find_option(command, name) : NULL};
+    if (!given->option) {
+        complain_of_unknown(command, words[0], name);
+        return 0;
+    }
+    if (given->option->type == CLI_FLAG) {
+        if (equals)
+            cli_complain("--%s takes no value", name);
+        return !equals;
+    }
+    if (equals)
+        given->text = equals + 1;
+    else if (words[1] && strncmp(words[1], "--", 2) != 0)
+        given->text = words[1];
+    return !read_value(given) ? 0 : equals ? 1 : 2;
+}
+
+static bool is_complete(const cli_arguments *arguments)
+{
+    const cli_command *command = arguments->command;
+    const char *first = arguments->operands[0];
+
+    if (command->job == CLI_REQUIRED_JOB && !arguments->job && first && !strchr(first, '='))
+        cli_complain("the job's command goes after '--', as in: wattrun %s -- %s ...", command->name, first);
+    else if (arguments->job ? !arguments->job[0] : command->job == CLI_REQUIRED_JOB)
+        cli_complain("no command to run. Usage: wattrun %s %s", command->name, command->usage);
+    else if (arguments->operand_count < command->least_operands)
+        cli_complain("missing %s. Usage: wattrun %s %s", command->operand, command->name, command->usage);
+    else if (arguments->operand_count > command->most_operands)
+        cli_complain("unexpected argument '%s'. Usage: wattrun %s %s", arguments->operands[command->most_operands],
+                     command->name, command->usage);
+    else
+        return true;
+    return false;
+}
+
+bool cli_parse(const cli_command *command, char **words, cli_arguments *arguments)
+{
+    size_t count = 0;
+    bool past_options = false;
+
+    while (words[count])
+        count++;
+    *arguments = (cli_arguments){
+        .command = command,
+        .given = calloc(count + 1, sizeof(cli_given)),
+        .operands = calloc(count + 1, sizeof(char *)),
+    };
+    if (!arguments->given || !arguments->operands) {
+        cli_complain("out of memory");
+        return false;
+    }
+    for (size_t taken; *words && !arguments->job; words += taken) {
+        taken = 1;
+        if (past_options || (*words)[0] != '-' || (*words)[1] == '\0')
+            arguments->operands[arguments->operand_count++] = *words;
+        else if (strcmp(*words, "--") != 0)
+            taken = read_option(command, words, &arguments->given[arguments->given_count++]);
+        else if (command->job == CLI_NO_JOB)
+            past_options = true;
+        else
+            arguments->job = (const char *const *)words + 1;
+        if (taken == 0)
+            return false;
+    }
+    return is_complete(arguments);
+}
+
+void cli_arguments_free(cli_arguments *arguments)
+{
+    free(arguments->given);
+    free(arguments->operands);
+}
+
+static const cli_given *last_given(const cli_arguments *arguments, const char *name)
+{
+    for (size_t i = arguments->given_count; i-- > 0;) {
+        if (strcmp(arguments->given[i].option->name, name) == 0)
+            return &arguments->given[i];
+    }
+    return NULL;
+}
+
+bool cli_has(const cli_arguments *arguments, const char *name)
+{
+    return last_given(arguments, name) != NULL;
+}
+
+const char *cli_text(const cli_arguments *arguments, const char *name, const char *fallback)
+{
+    const cli_given *given = last_given(arguments, name);
+
+    return given ? given->text : fallback;
+}
+
+double cli_number(const cli_arguments *arguments, const char *name, double fallback)
+{
+    const cli_given *given = last_given(arguments, name);
+
+    return given ? given->number : fallback;
+}
+
+const char **cli_texts(const cli_arguments *arguments, const char *name, size_t *count)
+{
+    const char **texts = calloc(arguments->given_count + 1, sizeof *texts);
+
+    *count = 0;
+    for (size_t i = 0; texts && i < arguments->given_count; i++) {
+        if (strcmp(arguments->given[i].option->name, name) == 0)
+            texts[(*count)++] = arguments->given[i].text;
+    }
+    return texts;
+}

@@ -1,0 +1,112 @@
+/* Commands are tables. Parsing, --help and suggestions all come from them. */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include <stdio.h>
+
+#include <wattrun/wattrun.h>
+
+#define CLI_PRINTF(format_index, first_argument) __attribute__((format(printf, format_index, first_argument)))
+
+enum {
+    CLI_EXIT_FAILURE = 1,
+    CLI_EXIT_BAD_INPUT = 2,
+    CLI_EXIT_BEFORE_JOB = 125,
+};
+
+typedef enum cli_type {
+    CLI_FLAG,
+    CLI_TEXT,
+    CLI_FILE,
+    CLI_FOLDER,
+    CLI_CHOICE, /* one of the words in `value`, which are parted by | */
+    CLI_INTEGER,
+    CLI_NUMBER,
+} cli_type;
+
+typedef struct cli_option {
+    const char *name; /* without its dashes; NULL ends a list */
+    cli_type type;
+    const char *value; /* what stands for the value in help */
+    const char *help;
+    double least, most; /* the range of a number, ends included */
+    bool repeats;       /* otherwise the last one given holds */
+} cli_option;
+
+typedef struct cli_section {
+    const char *title; /* NULL ends a list */
+    const cli_option *options;
+} cli_section;
+
+typedef struct cli_given {
+    const cli_option *option;
+    const char *text;
+    double number;
+} cli_given;
+
+typedef struct cli_arguments {
+    const struct cli_command *command;
+    cli_given *given;
+    size_t given_count;
+    const char **operands; /* ends with NULL */
+    size_t operand_count;
+    const char *const *job; /* what follows --, ending with NULL; itself NULL if there was no -- */
+} cli_arguments;
+
+typedef enum cli_job_rule {
+    CLI_NO_JOB, /* what follows -- is operands */
+    CLI_OPTIONAL_JOB,
+    CLI_REQUIRED_JOB,
+} cli_job_rule;
+
+typedef struct cli_command {
+    const char *name;
+    const char *summary;     /* a line, for the list of commands */
+    const char *usage;       /* what follows the name */
+    const char *description; /* paragraphs, each on one line */
+    const cli_section *sections;
+    const char *examples; /* lines, printed as they are */
+    const char *operand;  /* what an operand is called in messages */
+    size_t least_operands, most_operands;
+    cli_job_rule job;
+    bool exits_as_job; /* so its own failures are 125 */
+    int (*run)(const cli_arguments *arguments);
+} cli_command;
+
+/* Ends with NULL. */
+extern const cli_command *const cli_commands[];
+
+/* arguments.c. False after printing what was wrong. */
+bool cli_parse(const cli_command *command, char **words, cli_arguments *arguments);
+void cli_arguments_free(cli_arguments *arguments);
+bool cli_has(const cli_arguments *arguments, const char *name);
+const char *cli_text(const cli_arguments *arguments, const char *name, const char *fallback);
+double cli_number(const cli_arguments *arguments, const char *name, double fallback);
+/* Every value of an option that repeats, ending with NULL. The caller frees the array; NULL if memory ran out. */
+const char **cli_texts(const cli_arguments *arguments, const char *name, size_t *count);
+
+/* help.c */
+void cli_print_overview(FILE *stream);
+void cli_print_help(const cli_command *command);
+
+/* output.c */
+#define CLI_FORMAT_OPTION                                                                                              \
+    {                                                                                                                  \
+        "format", CLI_CHOICE, "text|json", "How to print the answer (default: text)"                                   \
+    }
+bool cli_wants_json(const cli_arguments *arguments);
+wattrun_render_options cli_render_options(FILE *stream);
+/* Prints "wattrun: ..." on stderr, with control characters escaped. */
+void cli_complain(const char *format, ...) CLI_PRINTF(1, 2);
+/* A wattrun_log_fn that prints on stderr what reaches CONSOLE_LOG_LEVEL. */
+void cli_log(void *context, wattrun_log_level level, const char *message);
+
+/* These give the exit status. */
+int cli_bad_input(const cli_command *command);
+int cli_fail(const cli_arguments *arguments, const wattrun_error *err);
+int cli_print_text(const char *text);
+typedef wattrun_status (*cli_renderer)(const wattrun_value *, const wattrun_render_options *, char **, wattrun_error *);
+/* Prints an answer on stdout: as JSON under --format json, otherwise as `render` lays it out. */
+int cli_print_answer(const cli_arguments *arguments, const wattrun_value *answer, cli_renderer render);
+
+#endif

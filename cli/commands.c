@@ -1,0 +1,5 @@
+#include "command.h"
+
+const cli_command *const cli_commands[] = {
+    NULL,
+};

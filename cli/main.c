@@ -1,0 +1,91 @@
+#include <string.h>
+
+#include "command.h"
+
+enum {
+    MOST_COMMANDS = 32
+};
+
+static const cli_command *find_command(const char *name)
+{
+    for (const cli_command *const *command = cli_commands; *command; command++) {
+        if (strcmp((*command)->name, name) == 0)
+            return *command;
+    }
+    return NULL;
+}
+
+static bool is_help(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+static bool asks_for_help(char **words)
+{
+    for (; *words && strcmp(*words, "--") != 0; words++) {
+        if (is_help(*words))
+            return true;
+    }
+    return false;
+}
+
+static int complain_of_command(const char *word)
+{
+    const char *names[MOST_COMMANDS] = {"help"};
+    size_t count = 1;
+
+    for (const cli_command *const *command = cli_commands; *command && count < MOST_COMMANDS; command++)
+        names[count++] = (*command)->name;
+    const char *nearest = wattrun_suggest(word, names, count);
+    if (nearest)
+        cli_complain("unknown command '%s'. Did you mean '%s'?", word, nearest);
+    else
+        cli_complain("unknown command '%s'. To meter a program, put it after '--': wattrun -- %s ...", word, word);
+    return CLI_EXIT_BAD_INPUT;
+}
+
+static int print_help(const char *name)
+{
+    const cli_command *command = name ? find_command(name) : NULL;
+
+    if (command)
+        cli_print_help(command);
+    else if (name)
+        return complain_of_command(name);
+    else
+        cli_print_overview(stdout);
+    return cli_print_text("");
+}
+
+static int run_command(const cli_command *command, char **words)
+{
+    cli_arguments arguments;
+
+    if (asks_for_help(words))
+        return print_help(command->name);
+    int exit_status = cli_parse(command, words, &arguments) ? command->run(&arguments) : cli_bad_input(command);
+    cli_arguments_free(&arguments);
+    return exit_status;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        cli_print_overview(stderr);
+        return CLI_EXIT_BAD_INPUT;
+    }
+    const char *first = argv[1];
+    if (is_help(first) || strcmp(first, "help") == 0)
+        return print_help(argv[2]);
+    if (strcmp(first, "--version") == 0) {
+        printf("wattrun %s\n", wattrun_version());
+        return cli_print_text("");
+    }
+
+    const cli_command *command = find_command(first);
+    if (command)
+        return run_command(command, argv + 2);
+    bool is_option_or_override = first[0] == '-' || first[0] == '~' || strchr(first, '=');
+    command = is_option_or_override ? find_command("run") : NULL;
+    return command ? run_command(command, argv + 1) : complain_of_command(first);
+}

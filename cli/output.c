@@ -1,0 +1,114 @@
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "command.h"
+
+bool cli_wants_json(const cli_arguments *arguments)
+{
+    return strcmp(cli_text(arguments, "format", ""), "json") == 0;
+}
+
+wattrun_render_options cli_render_options(FILE *stream)
+{
+    wattrun_render_options options = {.size = sizeof options};
+    const char *no_color = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+    struct winsize window;
+
+    if (!isatty(fileno(stream)))
+        return options;
+    options.color = !(no_color && *no_color) && !(terminal && strcmp(terminal, "dumb") == 0);
+    if (ioctl(fileno(stream), TIOCGWINSZ, &window) == 0)
+        options.columns = window.ws_col;
+    return options;
+}
+
+void cli_complain(const char *format, ...)
+{
+    char raw[4096];
+    char line[sizeof raw * 4];
+    size_t used = 0;
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(raw, sizeof raw, format, arguments);
+    va_end(arguments);
+    for (const unsigned char *at = (const unsigned char *)raw; *at; at++) {
+        bool starts_c1_control = at[0] == 0xC2 && at[1] >= 0x80 && at[1] < 0xA0;
+
+        if (starts_c1_control)
+            at++;
+        if (starts_c1_control || (*at < ' ' && *at != '\n') || *at == 0x7F)
+            used += (size_t)snprintf(line + used, sizeof line - used, "\\x%02x", *at);
+        else
+            line[used++] = (char)*at;
+    }
+    fprintf(stderr, "wattrun: %.*s\n", (int)used, line);
+}
+
+static int console_level(void)
+{
+    static const char *const names[] = {"DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"};
+    const char *wanted = getenv("CONSOLE_LOG_LEVEL");
+
+    for (int i = 0; wanted && i < (int)(sizeof names / sizeof *names); i++) {
+        if (strcasecmp(wanted, names[i]) == 0)
+            return WATTRUN_LOG_DEBUG * (i + 1);
+    }
+    return WATTRUN_LOG_INFO;
+}
+
+void cli_log(void *context, wattrun_log_level level, const char *message)
+{
+    (void)context;
+    if ((int)level >= console_level())
+        cli_complain("%s%s", level == WATTRUN_LOG_WARNING ? "warning: " : "", message);
+}
+
+int cli_bad_input(const cli_command *command)
+{
+    return command->exits_as_job ? CLI_EXIT_BEFORE_JOB : CLI_EXIT_BAD_INPUT;
+}
+
+int cli_fail(const cli_arguments *arguments, const wattrun_error *err)
+{
+    cli_complain("%s", err->message);
+    switch (err->status) {
+    case WATTRUN_ERROR_ARGUMENT:
+    case WATTRUN_ERROR_NOT_FOUND:
+    case WATTRUN_ERROR_INVALID:
+    case WATTRUN_ERROR_LIMIT:
+    case WATTRUN_ERROR_UNSUPPORTED:
+        return cli_bad_input(arguments->command);
+    default:
+        return arguments->command->exits_as_job ? CLI_EXIT_BEFORE_JOB : CLI_EXIT_FAILURE;
+    }
+}
+
+int cli_print_text(const char *text)
+{
+    if (fputs(text, stdout) != EOF && fflush(stdout) == 0 && !ferror(stdout))
+        return 0;
+    cli_complain("cannot write to standard output: %s", strerror(errno));
+    return CLI_EXIT_FAILURE;
+}
+
+int cli_print_answer(const cli_arguments *arguments, const wattrun_value *answer, cli_renderer render)
+{
+    wattrun_render_options options = cli_render_options(stdout);
+    wattrun_error err;
+    char *text;
+    wattrun_status status = cli_wants_json(arguments) ? wattrun_value_to_json(answer, WATTRUN_JSON_PRETTY, &text, &err)
+                                                      : render(answer, &options, &text, &err);
+
+    if (status != WATTRUN_OK)
+        return cli_fail(arguments, &err);
+    int exit_status = cli_print_text(text);
+    wattrun_free(text);
+    return exit_status;
+}

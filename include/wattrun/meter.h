@@ -1,0 +1,108 @@
+/* Energy. A meter finds this host's sensors and samples them in the background; a window is a stretch of time on it.
+ *
+ * Any thread may call anything here at any time, except that closing a meter must come last. In a child of fork() an
+ * inherited meter or window gives WATTRUN_ERROR_FORKED and closing it does nothing: open another.
+ */
+#ifndef WATTRUN_METER_H
+#define WATTRUN_METER_H
+
+#include <wattrun/base.h>
+#include <wattrun/value.h>
+
+WATTRUN_BEGIN_DECLS
+
+typedef struct wattrun_meter wattrun_meter;
+typedef struct wattrun_window wattrun_window;
+
+typedef struct wattrun_meter_options {
+    size_t size;
+    double poll_interval_ms; /* 1 to 10,000; 50 by default */
+    /* Comma-separated, in any letter case: nvidia, amd, apple, intel, jetson, grace, cpu_rapl. All by default. */
+    const char *vendors;
+    const char *prefer_vendor;     /* leads if it is present */
+    double driver_timeout_seconds; /* how long a driver may take to start before it is left out; 15 by default */
+} wattrun_meter_options;
+
+typedef struct wattrun_warning {
+    const char *code;
+    const char *message;
+} wattrun_warning;
+
+/* The library allocates devices and samples, and later releases may add fields at their ends. GB means 2^30 bytes. */
+typedef struct wattrun_device {
+    const char *id; /* stable on its host */
+    const char *name;
+    const char *vendor;
+    const char *component; /* cpu, gpu, dram, ane or other */
+    const char *method;    /* hw_counter, polling, rapl or ioreport */
+    const char *note;      /* why it is not counted, or what it shares with others; may be NULL */
+    bool counted;          /* false for a sensor that overlaps others */
+    double energy_joules;
+    double uncertainty_joules;
+    double mean_power_watts, peak_power_watts;
+    double mean_utilization_pct, peak_utilization_pct;
+    double mean_memory_used_gb, peak_memory_used_gb;
+    double mean_temperature_c, peak_temperature_c;
+    double mean_memory_busy_pct; /* share of time, not of space */
+    double memory_total_gb;
+    double power_limit_watts;
+} wattrun_device;
+
+typedef struct wattrun_sample {
+    double energy_joules; /* the sum of the counted devices */
+    double cpu_energy_joules, gpu_energy_joules, dram_energy_joules, ane_energy_joules;
+    double other_energy_joules; /* rails that cannot be split */
+    double uncertainty_joules;  /* bounds the error from sampling and gaps; not the sensors' own tolerance */
+    double duration_seconds;
+    uint64_t num_snapshots;
+    double mean_power_watts, peak_power_watts;
+    /* Over the lead vendor's devices, at each poll: memory summed, the others averaged. */
+    double mean_utilization_pct, peak_utilization_pct;
+    double mean_memory_used_gb, peak_memory_used_gb;
+    double mean_temperature_c, peak_temperature_c;
+    /* The lead vendor. The texts are NULL where there is no sensor. */
+    const char *vendor;
+    const char *device_name;
+    const char *energy_method;
+    size_t device_count;
+
+    const wattrun_device *const *devices; /* these three lists end with NULL */
+    const wattrun_warning *const *warnings;
+    const char *const *unmeasured; /* the names of the fields above that are NaN */
+} wattrun_sample;
+
+/* Succeeds on a host with no sensor too: samples then have no energy, and a warning that says why. */
+WATTRUN_API wattrun_status wattrun_meter_open(const wattrun_meter_options *options, wattrun_meter **out,
+                                              wattrun_error *err);
+/* Also discards the windows that are still open. */
+WATTRUN_API void wattrun_meter_close(wattrun_meter *meter);
+
+/* The present, as of the last poll: each mean equals its peak, and there is no energy. A meter that has only just
+ * opened may take a poll to learn the power of a sensor that has only a counter. */
+WATTRUN_API wattrun_status wattrun_meter_snapshot(wattrun_meter *meter, wattrun_sample **out, wattrun_error *err);
+
+/* What was found: {devices, warnings}, each device with its present readings. */
+WATTRUN_API wattrun_status wattrun_meter_devices(wattrun_meter *meter, wattrun_value **out, wattrun_error *err);
+
+/* Windows may nest and overlap. Beginning or ending one never calls a slow driver. */
+WATTRUN_API wattrun_status wattrun_window_begin(wattrun_meter *meter, wattrun_window **out, wattrun_error *err);
+
+/* What the window has used so far. It stays open. */
+WATTRUN_API wattrun_status wattrun_window_peek(wattrun_window *window, wattrun_sample **out, wattrun_error *err);
+
+enum {
+    /* Waits for up to two more ticks of each slow counter, instead of carrying its last rate forward. */
+    WATTRUN_SETTLE = 1,
+};
+
+/* Releases the window, whatever the result. With `out` NULL it is only discarded. */
+WATTRUN_API wattrun_status wattrun_window_end(wattrun_window *window, unsigned flags, wattrun_sample **out,
+                                              wattrun_error *err);
+
+/* A map with the same field names, in which what is absent is null. */
+WATTRUN_API wattrun_status wattrun_sample_to_value(const wattrun_sample *sample, wattrun_value **out,
+                                                   wattrun_error *err);
+WATTRUN_API void wattrun_sample_free(wattrun_sample *sample);
+
+WATTRUN_END_DECLS
+#endif

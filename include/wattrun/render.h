@@ -1,0 +1,21 @@
+/* Results laid out for a terminal. Control characters in users' text are shown escaped. */
+#ifndef WATTRUN_RENDER_H
+#define WATTRUN_RENDER_H
+
+#include <wattrun/base.h>
+#include <wattrun/value.h>
+
+WATTRUN_BEGIN_DECLS
+
+typedef struct wattrun_render_options {
+    size_t size;
+    bool color;
+    size_t columns; /* the terminal's width; 0 for no limit */
+} wattrun_render_options;
+
+/* Lays out what wattrun_meter_devices() gave. */
+WATTRUN_API wattrun_status wattrun_render_devices(const wattrun_value *devices, const wattrun_render_options *options,
+                                                  char **text, wattrun_error *err);
+
+WATTRUN_END_DECLS
+#endif

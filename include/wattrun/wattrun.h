@@ -1,0 +1,10 @@
+/* All of wattrun's public interface. base.h states the rules that every call follows. */
+#ifndef WATTRUN_H
+#define WATTRUN_H
+
+#include <wattrun/base.h>
+#include <wattrun/meter.h>
+#include <wattrun/render.h>
+#include <wattrun/value.h>
+
+#endif

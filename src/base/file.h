@@ -1,0 +1,36 @@
+#ifndef WR_BASE_FILE_H
+#define WR_BASE_FILE_H
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+/* Adds the file's bytes to `out`. A file longer than `limit` is WATTRUN_ERROR_LIMIT. */
+wattrun_status wr_file_read(const char *path, size_t limit, wr_buffer *out, wattrun_error *err);
+
+/* Returns 0 or an errno value. */
+int wr_write_all(int fd, const void *bytes, size_t length);
+
+/* Replaces the file whole or leaves it as it was. A link is followed; a pipe or terminal is written to directly. */
+wattrun_status wr_file_replace(const char *path, const void *bytes, size_t length, mode_t mode, wattrun_error *err);
+
+/* As mkdir -p. */
+wattrun_status wr_make_folders(const char *path, wattrun_error *err);
+bool wr_is_folder(const char *path);
+bool wr_is_file(const char *path);
+
+/* Owned strings. Start with {0}. */
+typedef struct wr_names {
+    char **items;
+    size_t count;
+    size_t capacity;
+} wr_names;
+
+/* Adds a copy. `items` stays NULL-terminated. */
+wattrun_status wr_names_add(wr_names *names, const char *name, wattrun_error *err);
+void wr_names_free(wr_names *names);
+
+/* Adds a folder's entries, less . and .., in byte order. */
+wattrun_status wr_folder_list(const char *path, wr_names *names, wattrun_error *err);
+
+#endif

@@ -1,0 +1,37 @@
+#ifndef WR_BASE_TEXT_H
+#define WR_BASE_TEXT_H
+
+#include <wattrun/base.h>
+
+bool wr_text_starts_with(const char *text, const char *prefix);
+bool wr_text_ends_with(const char *text, const char *suffix);
+/* Copies as much as fits, and always terminates. */
+void wr_text_copy(char *out, size_t size, const char *text);
+/* Cuts trailing white space in place, and returns the text after any leading white space. */
+char *wr_text_trim(char *text);
+
+/* The length of the UTF-8 sequence that starts `text`, or 0 if it is malformed. */
+size_t wr_utf8_decode(const char *text, size_t length, uint32_t *code_point);
+
+typedef enum wr_newlines {
+    WR_ESCAPE_NEWLINES,
+    WR_KEEP_NEWLINES,
+} wr_newlines;
+
+/* Copies `text` with control characters and malformed bytes written as \xNN. Stops at a whole character when `out` is
+ * full, and returns how many bytes of `text` it took. */
+size_t wr_text_printable(char *out, size_t size, const char *text, wr_newlines newlines);
+
+/* The terminal columns that printable text takes. */
+size_t wr_text_columns(const char *text, size_t length);
+
+/* Finds the likeliest intended word among candidates offered one at a time. Start with {.word = ...}. */
+typedef struct wr_suggestion {
+    const char *word;
+    const char *best; /* NULL while nothing is close */
+    size_t distance;
+} wr_suggestion;
+
+void wr_suggestion_offer(wr_suggestion *suggestion, const char *candidate);
+
+#endif

@@ -1,0 +1,42 @@
+/* Opens the sources, and lists their sensors with the overlaps settled. */
+#ifndef WR_METER_DISCOVERY_H
+#define WR_METER_DISCOVERY_H
+
+#include <wattrun/meter.h>
+
+#include "sources/source.h"
+
+enum {
+    WR_MOST_SOURCES = 16
+};
+
+typedef struct wr_open_source {
+    const wr_source *source;
+    void *state;
+} wr_open_source;
+
+typedef struct wr_found {
+    wr_sensor sensor;
+    size_t source; /* its place in wr_discovery.sources */
+    bool counted;
+} wr_found;
+
+typedef struct wr_discovery {
+    wr_open_source sources[WR_MOST_SOURCES];
+    size_t source_count;
+    wr_found *found; /* grouped by source; without the sensors that are hidden from the job and not counted */
+    size_t count;
+    size_t capacity;
+    wattrun_value *warnings;
+    wattrun_value *hidden; /* warnings that name the hidden GPUs, for `wattrun devices` alone */
+} wr_discovery;
+
+/* `sources` ends with NULL. Close the discovery even if this fails. */
+wattrun_status wr_discovery_open(wr_discovery *discovery, const wr_source *const *sources,
+                                 const wattrun_meter_options *options, wattrun_error *err);
+void wr_discovery_close(wr_discovery *discovery);
+
+/* Turns a comma-separated list of names into a set of bits, 1 << wr_vendor. `option` names it in an error. */
+wattrun_status wr_vendors_parse(const char *names, const char *option, unsigned *vendors, wattrun_error *err);
+
+#endif

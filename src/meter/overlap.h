@@ -1,0 +1,10 @@
+/* The one place that decides what overlaps what, so that each joule counts once. */
+#ifndef WR_METER_OVERLAP_H
+#define WR_METER_OVERLAP_H
+
+#include "meter/discovery.h"
+
+/* Sets `counted` on each sensor, and a note on those that are left out. */
+void wr_overlap_settle(wr_found *found, size_t count, wattrun_value *warnings);
+
+#endif

@@ -1,0 +1,74 @@
+#include "report/quantity.h"
+
+#include <math.h>
+
+#include "base/number.h"
+
+/* What would round to 1000 at three figures. */
+static const double NEARLY_THOUSAND = 999.5;
+
+static wr_quantity with_unit(double number, const char *gap, const char *prefix, const char *unit)
+{
+    wr_quantity quantity = {"-"};
+    double size = fabs(number);
+
+    if (!isfinite(number))
+        return quantity;
+    int decimals = size == 0 ? 0 : 2 - (int)floor(log10(size * 1000 / NEARLY_THOUSAND));
+    if (decimals > 8 || size >= 1e15)
+        wr_snprintf(quantity.text, sizeof quantity.text, "%.2e%s%s%s", number, gap, prefix, unit);
+    else
+        wr_snprintf(quantity.text, sizeof quantity.text, "%.*f%s%s%s", decimals > 0 ? decimals : 0, number, gap, prefix,
+                    unit);
+    return quantity;
+}
+
+wr_quantity wr_figures(double number, const char *unit)
+{
+    return with_unit(number, "", "", unit);
+}
+
+wr_quantity wr_si(double number, const char *unit)
+{
+    static const char *const prefixes[] = {"n", "µ", "m", "", "k", "M", "G", "T"};
+    size_t at = 3;
+
+    for (; fabs(number) >= NEARLY_THOUSAND && at + 1 < WR_COUNT(prefixes); at++)
+        number /= 1000;
+    for (; number != 0 && fabs(number) < NEARLY_THOUSAND / 1000 && at > 0; at--)
+        number *= 1000;
+    return with_unit(number, " ", prefixes[at], unit);
+}
+
+wr_quantity wr_duration(double seconds)
+{
+    wr_quantity quantity;
+
+    if (!(seconds >= 59.95 && seconds < 1e12))
+        return wr_si(seconds, "s");
+    long long whole = llround(seconds);
+    long long minutes = llround(seconds / 60);
+    long long hours = llround(seconds / 3600);
+    if (whole < 3600)
+        wr_snprintf(quantity.text, sizeof quantity.text, "%lld min %02lld s", whole / 60, whole % 60);
+    else if (minutes < 48 * 60)
+        wr_snprintf(quantity.text, sizeof quantity.text, "%lld h %02lld min", minutes / 60, minutes % 60);
+    else
+        wr_snprintf(quantity.text, sizeof quantity.text, "%lld d %lld h", hours / 24, hours % 24);
+    return quantity;
+}
+
+wr_quantity wr_bytes(double bytes)
+{
+    static const char *const prefixes[] = {"", "Ki", "Mi", "Gi", "Ti", "Pi"};
+    wr_quantity quantity;
+    size_t at = 0;
+
+    if (fabs(bytes) < NEARLY_THOUSAND) {
+        wr_snprintf(quantity.text, sizeof quantity.text, "%.0f B", bytes);
+        return quantity;
+    }
+    for (; fabs(bytes) >= NEARLY_THOUSAND && at + 1 < WR_COUNT(prefixes); at++)
+        bytes /= 1024;
+    return with_unit(bytes, " ", prefixes[at], "B");
+}

@@ -1,0 +1,29 @@
+/* Numbers as people read them: three figures and a fitting unit. What is absent reads "-". */
+#ifndef WR_REPORT_QUANTITY_H
+#define WR_REPORT_QUANTITY_H
+
+/* Returned by value, so that wr_joules(x).text can stand in a call's arguments. */
+typedef struct wr_quantity {
+    char text[48];
+} wr_quantity;
+
+/* With an SI prefix: 12.3 kJ, 450 mW. */
+wr_quantity wr_si(double number, const char *unit);
+/* With no prefix: 0.0123, 45.6%, 1230 h. `unit` follows directly, so it begins with any space that it needs. */
+wr_quantity wr_figures(double number, const char *unit);
+/* 340 ms, 12.3 s, 4 min 05 s, 2 h 03 min, 30 d 4 h. */
+wr_quantity wr_duration(double seconds);
+/* 512 B, 1.50 GiB. */
+wr_quantity wr_bytes(double bytes);
+
+static inline wr_quantity wr_joules(double joules)
+{
+    return wr_si(joules, "J");
+}
+
+static inline wr_quantity wr_watts(double watts)
+{
+    return wr_si(watts, "W");
+}
+
+#endif

@@ -1,0 +1,5 @@
+#include "sources/source.h"
+
+const wr_source *const wr_sources[] = {
+    NULL,
+};

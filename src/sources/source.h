@@ -1,0 +1,124 @@
+/* A source is one kind of sensor. It finds devices and gives raw readings, and knows nothing of windows or totals:
+ * wraps, resets, frozen counters and overlaps are the meter's business. */
+#ifndef WR_SOURCES_SOURCE_H
+#define WR_SOURCES_SOURCE_H
+
+#include "value/value.h"
+
+/* In the order in which they take the lead. */
+typedef enum wr_vendor {
+    WR_VENDOR_NVIDIA,
+    WR_VENDOR_AMD,
+    WR_VENDOR_APPLE,
+    WR_VENDOR_INTEL,
+    WR_VENDOR_JETSON,
+    WR_VENDOR_GRACE,
+    WR_VENDOR_CPU_RAPL,
+    WR_VENDOR_COUNT,
+} wr_vendor;
+
+typedef enum wr_component {
+    WR_COMPONENT_CPU,
+    WR_COMPONENT_GPU,
+    WR_COMPONENT_DRAM,
+    WR_COMPONENT_ANE,
+    WR_COMPONENT_OTHER,
+    WR_COMPONENT_COUNT,
+} wr_component;
+
+/* What a sensor physically covers, from which meter/overlap.c decides what is counted. */
+typedef enum wr_scope {
+    WR_SCOPE_DEVICE,   /* a card, or a bank of memory, that no sensor of its own source contains */
+    WR_SCOPE_PACKAGE,  /* a CPU socket or die, with any built-in GPU */
+    WR_SCOPE_PART,     /* inside, or a repeat of, another sensor of its own source */
+    WR_SCOPE_PLATFORM, /* the whole machine */
+} wr_scope;
+
+typedef struct wr_sensor {
+    char id[96]; /* unique and stable on its host, such as a UUID or a PCI address */
+    char name[96];
+    wr_vendor vendor;
+    wr_component component;
+    wr_scope scope;
+    size_t slot;           /* the source's own number for it */
+    const char *hidden_by; /* the variable that keeps the job off it, or NULL */
+    const char *note;      /* constant text for wattrun_device.note, or NULL */
+
+    const char *counter_method; /* hw_counter, rapl or ioreport; NULL if there is no counter to trust */
+    double joules_per_count;
+    uint64_t count_range; /* where the counter wraps; 0 if it does not, or if that is unknown */
+    /* The expected time between the counter's changes; 0 for one that moves every millisecond or so. The meter learns
+     * the real period, so for a counter that may come in batches give the longest. */
+    double tick_seconds;
+
+    bool has_power;
+    double power_refresh_seconds; /* a new value this often */
+    double power_mean_seconds;    /* which is the mean over this long */
+
+    double max_watts; /* the most that it can draw, such as its power limit; 0 if unknown */
+    bool cheap;       /* its counter takes microseconds to read and cannot hang, so windows read it at their edges */
+    bool has_gauges;  /* it has some of utilisation, memory and temperature */
+} wr_sensor;
+
+typedef enum wr_gauge {
+    WR_GAUGE_UTILIZATION_PCT,
+    WR_GAUGE_MEMORY_USED_BYTES,
+    WR_GAUGE_TEMPERATURE_C,
+    WR_GAUGE_MEMORY_BUSY_PCT,
+    WR_GAUGE_MEMORY_TOTAL_BYTES,
+    WR_GAUGE_POWER_LIMIT_WATTS,
+    WR_GAUGE_COUNT,
+} wr_gauge;
+
+enum {
+    WR_READ_COUNTER = 1,
+    WR_READ_POWER = 2,
+    WR_READ_GAUGES = 4,
+};
+
+/* A source is handed a blank reading and fills in what it could read. What it could not stays NaN. */
+typedef struct wr_reading {
+    bool has_count;
+    bool at_rest; /* the count is fresh even if it has not moved: this part can draw nothing */
+    bool asleep;  /* powered down, and not woken for the reading */
+    bool lost;    /* gone from the bus, or in need of a reset */
+    uint64_t count;
+    double watts;
+    double gauges[WR_GAUGE_COUNT];
+    char problem[256]; /* what failed and why, if it worked when the source was opened */
+} wr_reading;
+
+void wr_reading_blank(wr_reading *reading);
+
+/* What one source found. */
+typedef struct wr_findings {
+    wr_sensor *sensors;
+    size_t count;
+    size_t capacity;
+    wattrun_value *warnings; /* for wr_warn(): each sensor that exists but cannot be used, why, and the fix */
+} wr_findings;
+
+/* False if memory ran out. */
+bool wr_findings_add(wr_findings *findings, const wr_sensor *sensor);
+
+/* Calls on one state never run at once. Cheap sensors may not share a source with others. */
+typedef struct wr_source {
+    const char *name; /* for messages */
+    wr_vendor vendor;
+    bool may_block; /* it goes through a driver that can be slow or hang */
+    /* False only if memory ran out. Finding nothing is no failure. close() is called whenever *state is not NULL. */
+    bool (*open)(wr_findings *findings, void **state);
+    /* Optional: fetches all sensors at once, before a round of reads. */
+    void (*refresh)(void *state);
+    /* `wanted` is a set of WR_READ_ flags. */
+    void (*read)(void *state, size_t slot, unsigned wanted, wr_reading *reading);
+    void (*close)(void *state);
+} wr_source;
+
+/* Every source of this build, ending with NULL. */
+extern const wr_source *const wr_sources[];
+
+const char *wr_vendor_name(wr_vendor vendor);
+const char *wr_component_name(wr_component component);
+
+#endif

@@ -1,0 +1,80 @@
+#include <json.h>
+#include <limits.h>
+#include <string.h>
+
+#include "value/value.h"
+
+enum {
+    DEEPEST_NESTING = 512
+};
+
+static wattrun_value *convert(json_object *object);
+
+static wattrun_value *convert_array(json_object *array)
+{
+    wattrun_value *list = wr_list();
+
+    for (size_t i = 0; i < json_object_array_length(array); i++)
+        wr_list_add(list, convert(json_object_array_get_idx(array, i)));
+    return list;
+}
+
+static wattrun_value *convert_object(json_object *object)
+{
+    wattrun_value *map = wr_map();
+    struct json_object_iterator end = json_object_iter_end(object);
+
+    for (struct json_object_iterator at = json_object_iter_begin(object); !json_object_iter_equal(&at, &end);
+         json_object_iter_next(&at))
+        wr_map_set(map, json_object_iter_peek_name(&at), convert(json_object_iter_peek_value(&at)));
+    return map;
+}
+
+static wattrun_value *convert(json_object *object)
+{
+    switch (json_object_get_type(object)) {
+    case json_type_boolean:
+        return wr_bool(json_object_get_boolean(object));
+    case json_type_int:
+        if (json_object_get_uint64(object) > INT64_MAX)
+            return wr_float(json_object_get_double(object));
+        return wr_int(json_object_get_int64(object));
+    case json_type_double:
+        return wr_float(json_object_get_double(object));
+    case json_type_string:
+        return wr_string_sized(json_object_get_string(object), (size_t)json_object_get_string_len(object));
+    case json_type_array:
+        return convert_array(object);
+    case json_type_object:
+        return convert_object(object);
+    default:
+        return wr_null();
+    }
+}
+
+wattrun_status wattrun_value_from_json(const char *text, size_t length, wattrun_value **out, wattrun_error *err)
+{
+    *out = NULL;
+    if (!text || length >= INT_MAX)
+        return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "JSON must be text of less than 2 GiB");
+    json_tokener *tokener = json_tokener_new_ex(DEEPEST_NESTING);
+    if (!tokener)
+        return wr_fail_memory(err);
+
+    json_object *object = json_tokener_parse_ex(tokener, text, (int)length);
+    size_t end = json_tokener_get_parse_end(tokener);
+    /* A bare number is not known to have ended until something follows it. */
+    if (json_tokener_get_error(tokener) == json_tokener_continue)
+        object = json_tokener_parse_ex(tokener, "", 1);
+    enum json_tokener_error failure = json_tokener_get_error(tokener);
+    wattrun_status status;
+    if (failure != json_tokener_success)
+        status = wr_fail(err, WATTRUN_ERROR_INVALID, "bad JSON at byte %zu: %s", end, json_tokener_error_desc(failure));
+    else if (end < length)
+        status = wr_fail(err, WATTRUN_ERROR_INVALID, "bad JSON at byte %zu: text after the value", end);
+    else
+        status = wr_value_finish(convert(object), out, err);
+    json_object_put(object);
+    json_tokener_free(tokener);
+    return status;
+}

@@ -1,0 +1,198 @@
+#include "value/value.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static wattrun_value *allocate(wattrun_value contents, size_t extra)
+{
+    wattrun_value *value = malloc(sizeof *value + extra);
+
+    if (value)
+        *value = contents;
+    return value;
+}
+
+wattrun_value *wr_null(void)
+{
+    return allocate((wattrun_value){.kind = WATTRUN_KIND_NULL}, 0);
+}
+
+wattrun_value *wr_bool(bool boolean)
+{
+    return allocate((wattrun_value){.kind = WATTRUN_KIND_BOOL, .boolean = boolean}, 0);
+}
+
+wattrun_value *wr_int(int64_t integer)
+{
+    return allocate((wattrun_value){.kind = WATTRUN_KIND_INT, .integer = integer}, 0);
+}
+
+wattrun_value *wr_float(double number)
+{
+    return allocate((wattrun_value){.kind = WATTRUN_KIND_FLOAT, .number = number}, 0);
+}
+
+wattrun_value *wr_string_sized(const char *text, size_t length)
+{
+    wattrun_value *value = allocate((wattrun_value){.kind = WATTRUN_KIND_STRING, .length = length}, length + 1);
+
+    if (value) {
+        value->text = (char *)(value + 1);
+        memcpy(value->text, text, length);
+        value->text[length] = '\0';
+    }
+    return value;
+}
+
+wattrun_value *wr_string(const char *text)
+{
+    return text ? wr_string_sized(text, strlen(text)) : wr_null();
+}
+
+wattrun_value *wr_list(void)
+{
+    return allocate((wattrun_value){.kind = WATTRUN_KIND_LIST, .entries = NULL}, 0);
+}
+
+wattrun_value *wr_map(void)
+{
+    return allocate((wattrun_value){.kind = WATTRUN_KIND_MAP, .entries = NULL}, 0);
+}
+
+static bool is_container(const wattrun_value *value)
+{
+    return value && (value->kind == WATTRUN_KIND_LIST || value->kind == WATTRUN_KIND_MAP);
+}
+
+void wattrun_value_free(wattrun_value *value)
+{
+    if (is_container(value)) {
+        for (size_t i = 0; i < value->count; i++) {
+            wattrun_value_free(value->entries[i].key);
+            wattrun_value_free(value->entries[i].value);
+        }
+        free(value->entries);
+        free(value->slots);
+    }
+    free(value);
+}
+
+wattrun_value *wr_value_copy(const wattrun_value *value)
+{
+    if (!value)
+        return wr_null();
+    if (value->kind == WATTRUN_KIND_STRING)
+        return wr_string_sized(value->text, value->length);
+    if (!is_container(value))
+        return allocate(*value, 0);
+
+    wattrun_value *copy = value->kind == WATTRUN_KIND_MAP ? wr_map() : wr_list();
+    bool whole = !value->failed;
+    for (size_t i = 0; whole && i < value->count; i++) {
+        const wr_entry *entry = &value->entries[i];
+
+        whole = entry->key ? wr_map_set_entry(copy, wr_value_copy(entry->key), wr_value_copy(entry->value))
+                           : wr_list_add(copy, wr_value_copy(entry->value));
+    }
+    if (whole)
+        return copy;
+    wattrun_value_free(copy);
+    return NULL;
+}
+
+wattrun_status wattrun_value_copy(const wattrun_value *value, wattrun_value **out, wattrun_error *err)
+{
+    return wr_value_finish(wr_value_copy(value), out, err);
+}
+
+wattrun_status wr_value_finish(wattrun_value *value, wattrun_value **out, wattrun_error *err)
+{
+    *out = NULL;
+    if (!value || value->failed) {
+        wattrun_value_free(value);
+        return wr_fail_memory(err);
+    }
+    *out = value;
+    return WATTRUN_OK;
+}
+
+static bool containers_equal(const wattrun_value *a, const wattrun_value *b)
+{
+    if (a->count != b->count)
+        return false;
+    for (size_t i = 0; i < a->count; i++) {
+        const wr_entry *other = a->kind == WATTRUN_KIND_MAP ? wr_map_find(b, a->entries[i].key) : &b->entries[i];
+
+        if (!other || !wr_value_equal(a->entries[i].value, other->value))
+            return false;
+    }
+    return true;
+}
+
+bool wr_value_equal(const wattrun_value *a, const wattrun_value *b)
+{
+    if (!a || !b || a->kind != b->kind)
+        return a == b;
+    switch (a->kind) {
+    case WATTRUN_KIND_NULL:
+        return true;
+    case WATTRUN_KIND_BOOL:
+        return a->boolean == b->boolean;
+    case WATTRUN_KIND_INT:
+        return a->integer == b->integer;
+    case WATTRUN_KIND_FLOAT:
+        return a->number == b->number || (isnan(a->number) && isnan(b->number));
+    case WATTRUN_KIND_STRING:
+        return a->length == b->length && memcmp(a->text, b->text, a->length) == 0;
+    default:
+        return containers_equal(a, b);
+    }
+}
+
+wattrun_kind wattrun_value_kind(const wattrun_value *value)
+{
+    return value ? value->kind : WATTRUN_KIND_NULL;
+}
+
+bool wattrun_value_bool(const wattrun_value *value)
+{
+    return value && value->kind == WATTRUN_KIND_BOOL && value->boolean;
+}
+
+int64_t wattrun_value_int(const wattrun_value *value, int64_t fallback)
+{
+    return value && value->kind == WATTRUN_KIND_INT ? value->integer : fallback;
+}
+
+double wattrun_value_number(const wattrun_value *value)
+{
+    if (value && value->kind == WATTRUN_KIND_INT)
+        return (double)value->integer;
+    return value && value->kind == WATTRUN_KIND_FLOAT ? value->number : NAN;
+}
+
+const char *wattrun_value_string(const wattrun_value *value, const char *fallback)
+{
+    return value && value->kind == WATTRUN_KIND_STRING ? value->text : fallback;
+}
+
+size_t wattrun_value_count(const wattrun_value *value)
+{
+    return is_container(value) ? value->count : 0;
+}
+
+const wattrun_value *wattrun_value_at(const wattrun_value *value, size_t index)
+{
+    return index < wattrun_value_count(value) ? value->entries[index].value : NULL;
+}
+
+const wattrun_value *wattrun_value_key_at(const wattrun_value *map, size_t index)
+{
+    return index < wattrun_value_count(map) ? map->entries[index].key : NULL;
+}
+
+const wattrun_value *wattrun_value_get(const wattrun_value *map, const char *key)
+{
+    return key ? wr_map_get(map, key) : NULL;
+}

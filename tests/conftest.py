@@ -1,0 +1,39 @@
+import os
+import subprocess
+
+import hypothesis
+import pytest
+from support import WATTRUN
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_shared_state(monkeypatch, tmp_path_factory):
+    """Each test starts in an empty folder, with an empty cache."""
+    for name in ("WATTRUN_ROOT", "WATTRUN_RUN_DIR", "WATTRUN_RECIPES", "NO_COLOR", "CONSOLE_LOG_LEVEL"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+
+
+@pytest.fixture
+def wattrun():
+    """Runs the command, and checks its exit status unless `status` is None. `env` adds to the environment."""
+
+    def run(*arguments, status=0, env=None, **options):
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        result = subprocess.run(
+            [WATTRUN, *map(str, arguments)],
+            env=os.environ | (env or {}),
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+            **options,
+        )
+        assert status is None or result.returncode == status, result.stderr
+        return result
+
+    return run

@@ -1,0 +1,27 @@
+"""Where things are, for tests and benchmarks."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("WATTRUN_BUILD", ROOT / "build/default"))
+WATTRUN = str(BUILD / "wattrun")
+PROGRAMS = BUILD / "tests"
+SHARED = ROOT.parent / "shared"
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+TOOLS = Path(os.environ.get("WATTRUN_TOOLS", CACHE / "wattrun-dev"))
+CONDA = TOOLS / "conda"
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the folder 'shared' beside the checkout")
+
+
+def require(program):
+    """The path of an outside program. Without it the test fails in CI, and is skipped elsewhere."""
+    found = shutil.which(str(program))
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is missing: run scripts/setup integration")
+    return found
