@@ -29,8 +29,10 @@ void wr_reading_blank(wr_reading *reading)
 
 bool wr_findings_add(wr_findings *findings, const wr_sensor *sensor)
 {
-    if (!wr_array_reserve(&findings->sensors, &findings->capacity, findings->count + 1, sizeof *sensor))
+    if (!wr_array_reserve(&findings->sensors, &findings->capacity, findings->count + 1, sizeof *sensor)) {
+        findings->failed = true;
         return false;
+    }
     findings->sensors[findings->count++] = *sensor;
     return true;
 }

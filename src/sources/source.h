@@ -32,6 +32,9 @@ typedef enum wr_scope {
     WR_SCOPE_PACKAGE,  /* a CPU socket or die, with any built-in GPU */
     WR_SCOPE_PART,     /* inside, or a repeat of, another sensor of its own source */
     WR_SCOPE_PLATFORM, /* the whole machine */
+    WR_SCOPE_APU,      /* a built-in GPU's reading that takes in the rest of its package */
+    WR_SCOPE_MODULE,   /* a CPU package, GPU and memory together, which may also have sensors of their own */
+    WR_SCOPE_RAIL,     /* one of the supplies that between them feed a board, with its built-in GPU */
 } wr_scope;
 
 typedef struct wr_sensor {
@@ -96,6 +99,7 @@ typedef struct wr_findings {
     size_t count;
     size_t capacity;
     wattrun_value *warnings; /* for wr_warn(): each sensor that exists but cannot be used, why, and the fix */
+    bool failed;             /* memory ran out, so a source may check once, at the end */
 } wr_findings;
 
 /* False if memory ran out. */
