@@ -1,0 +1,138 @@
+/* The meter's own state. `lock` guards all that changes; a slow source is never read while it is held. */
+#ifndef WR_METER_INTERNAL_H
+#define WR_METER_INTERNAL_H
+
+#include <pthread.h>
+#include <sys/types.h>
+
+#include "meter/discovery.h"
+#include "meter/meter.h"
+#include "meter/portion.h"
+
+typedef struct wr_metered {
+    wr_track track;
+    size_t source;
+    bool counted;
+    bool leads; /* its gauges make up the sample's */
+} wr_metered;
+
+typedef struct wr_lane {
+    size_t first, count; /* its source's part of meter->sensors */
+    size_t next_gauges;  /* whose turn it is, when there is no time to read them all */
+    double call_started; /* NaN when no thread is inside the source */
+} wr_lane;
+
+typedef struct wr_sampler {
+    pthread_t thread;
+    pthread_t standby; /* takes over if `thread` hangs in a driver */
+    bool has_thread, has_standby;
+    unsigned generation; /* a thread of an earlier one has been given up on */
+    size_t stuck_threads;
+    bool stopping, stopped;
+    bool abandoned; /* closed, and left for the last stuck thread to free */
+    wr_lane *calling;
+    double started_at;
+    uint64_t polls;
+    double next_poll, next_probe;
+    size_t waiters; /* while there are any, counters are probed between polls */
+    pthread_cond_t wake, standby_wake, progress;
+} wr_sampler;
+
+struct wattrun_meter {
+    pid_t pid;
+    pthread_mutex_t lock;
+    wr_meter_hooks hooks;
+    wr_discovery discovery;
+    wr_lane lanes[WR_MOST_SOURCES];
+    wr_metered *sensors;
+    size_t count;
+    double poll_seconds;
+    double mark_read_at;
+    wr_sampler sampler;
+    struct wr_tally *tallies;
+};
+
+typedef struct wr_statistic {
+    double sum, peak;
+    uint64_t count;
+} wr_statistic;
+
+/* Those gauges that are averaged over a window come first in wr_gauge. */
+enum {
+    WR_AVERAGED_GAUGES = WR_GAUGE_MEMORY_BUSY_PCT + 1
+};
+
+typedef struct wr_levels {
+    wr_statistic watts;
+    wr_statistic gauges[WR_AVERAGED_GAUGES];
+} wr_levels;
+
+typedef struct wr_share {
+    wr_portion folded;
+    uint64_t next_segment; /* the first that is not in `folded` */
+    wr_levels levels;
+    bool has_edge_totals; /* a cheap counter was read at a window's edges */
+    uint64_t begin_total, end_total;
+} wr_share;
+
+/* A window is a tally of one stretch. */
+struct wr_tally {
+    wattrun_meter *meter;
+    struct wr_tally *previous, *next;
+    wr_cover cover;
+    wr_edge only_edge;
+    wr_edge *edges;
+    size_t edge_capacity;
+    double first_time;
+    double forgotten_until;
+    double forgotten_seconds; /* covered by edges that have been let go */
+    double late_seconds;      /* by which marks missed the history that was kept */
+    uint64_t polls;
+    wr_levels levels;
+    wr_share shares[];
+};
+
+/* meter.c */
+double wr_meter_now(const wattrun_meter *meter);
+wattrun_status wr_meter_check_usable(const wattrun_meter *meter, const void *out, wattrun_error *err);
+void wr_meter_free(wattrun_meter *meter);
+
+/* sampler.c. All but the first two need the lock. */
+wattrun_status wr_sampler_start(wattrun_meter *meter, double timeout_seconds, wattrun_error *err);
+/* Frees the meter, or leaves that to a thread that is stuck. */
+void wr_sampler_stop(wattrun_meter *meter);
+typedef bool (*wr_sensor_test)(const wr_track *track, double time, double now);
+/* Probes the counters until `is_ready` holds for every sensor. */
+void wr_sampler_await(wattrun_meter *meter, wr_sensor_test is_ready, double time);
+
+/* poll.c. These need the lock. The first two let go of it around slow calls, and give false if the calling thread was
+ * given up on meanwhile. */
+bool wr_poll_all(wattrun_meter *meter);
+bool wr_poll_counters(wattrun_meter *meter);
+void wr_poll_cheap_counters(wattrun_meter *meter);
+void wr_poll_advance(wattrun_meter *meter, double now);
+void wr_poll_flag_slow_calls(wattrun_meter *meter, double now);
+
+/* settle.c. Need the lock. */
+void wr_settle(wattrun_meter *meter, double time);
+void wr_settle_first_rates(wattrun_meter *meter);
+
+/* tally.c. All but the first need the lock. */
+wr_tally *wr_tally_new(wattrun_meter *meter);
+void wr_tally_link(wr_tally *tally);
+void wr_tally_unlink(wr_tally *tally);
+void wr_tally_free(wr_tally *tally);
+void wr_tally_fold(wr_tally *tally, double now);
+/* All that a sensor used in the cover, which has the tally's edges and a finite end. */
+wr_portion wr_tally_portion(const wr_tally *tally, size_t sensor, const wr_cover *cover, double now);
+
+/* levels.c. Need the lock. */
+void wr_levels_note_poll(wattrun_meter *meter, double now);
+void wr_levels_of_sensor(wr_levels *levels, const wr_track *track, double now);
+void wr_levels_of_meter(wr_levels *levels, const wattrun_meter *meter, double now);
+
+/* sample.c. Needs the lock. With no tally it gives the present. */
+wattrun_status wr_sample_build(wattrun_meter *meter, const wr_tally *tally, double now, wattrun_sample **out,
+                               wattrun_error *err);
+
+#endif

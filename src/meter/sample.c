@@ -1,0 +1,321 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "meter/faults.h"
+#include "meter/fields.h"
+#include "meter/internal.h"
+
+static const double BYTES_PER_GB = 1 << 30;
+
+static const wattrun_warning SHORT_WINDOW = {
+    "short_window", "This is shorter than two updates of a sensor, so its energy is inferred from the time around it "
+                    "and may be far out: see uncertainty_joules. Measure many repeats in one window."};
+static const wattrun_warning LATE_MARKS = {
+    "late_marks", "Some marks arrived after the readings for their time had been let go, as when wattrun is stalled. "
+                  "The uncertainty allows for them."};
+
+typedef struct owned_device {
+    wattrun_device device;
+    char id[sizeof((wr_sensor *)NULL)->id];
+    char name[sizeof((wr_sensor *)NULL)->name];
+} owned_device;
+
+/* Its text follows it in the same allocation. */
+typedef struct owned_warning {
+    wattrun_warning warning;
+    struct owned_warning *next;
+} owned_warning;
+
+/* The two lists of pointers follow `devices` in the same allocation. */
+typedef struct owned_sample {
+    wattrun_sample sample;
+    const char *unmeasured[WR_MOST_FIELDS];
+    const wattrun_warning **next_warning;
+    owned_warning *owned_warnings;
+    bool failed;
+    owned_device devices[];
+} owned_sample;
+
+/* What a sample is being built from. */
+typedef struct basis {
+    const wattrun_meter *meter;
+    const wr_tally *tally; /* NULL for the present */
+    wr_cover cover;
+    double now;
+    double seconds;
+} basis;
+
+void wattrun_sample_free(wattrun_sample *sample)
+{
+    owned_sample *owned = (owned_sample *)sample;
+
+    for (owned_warning *next; owned && owned->owned_warnings; owned->owned_warnings = next) {
+        next = owned->owned_warnings->next;
+        free(owned->owned_warnings);
+    }
+    free(owned);
+}
+
+static owned_sample *allocate(const wattrun_meter *meter)
+{
+    size_t most_warnings = meter->discovery.warnings->count + meter->count * WR_FAULT_COUNT + 2;
+    size_t pointers = meter->count + 1 + most_warnings + 1;
+    owned_sample *owned = malloc(sizeof *owned + meter->count * sizeof(owned_device) + pointers * sizeof(void *));
+
+    if (!owned)
+        return NULL;
+    const wattrun_device **devices = (const wattrun_device **)(owned->devices + meter->count);
+    for (size_t i = 0; i < meter->count; i++)
+        devices[i] = &owned->devices[i].device;
+    devices[meter->count] = NULL;
+    *owned = (owned_sample){.next_warning = (const wattrun_warning **)(devices + meter->count + 1)};
+    for (const wr_field *field = wr_sample_fields; field->name; field++)
+        *(double *)((char *)&owned->sample + field->offset) = NAN;
+    owned->sample.devices = devices;
+    owned->sample.warnings = owned->next_warning;
+    owned->sample.unmeasured = owned->unmeasured;
+    return owned;
+}
+
+static void add_warning(owned_sample *owned, const char *code, const char *message)
+{
+    size_t code_size = strlen(code) + 1, message_size = message ? strlen(message) + 1 : 0;
+    owned_warning *added = message ? malloc(sizeof *added + code_size + message_size) : NULL;
+
+    if (!added) {
+        owned->failed = true;
+        return;
+    }
+    char *text = (char *)(added + 1);
+    added->warning = (wattrun_warning){memcpy(text, code, code_size), memcpy(text + code_size, message, message_size)};
+    added->next = owned->owned_warnings;
+    owned->owned_warnings = added;
+    *owned->next_warning++ = &added->warning;
+}
+
+static void add_faults(owned_sample *owned, const wr_track *track, unsigned faults)
+{
+    for (wr_fault fault = 0; faults >> fault; fault++) {
+        if (faults >> fault & 1) {
+            char *message = wr_fault_message(track, fault);
+
+            add_warning(owned, wr_fault_code(fault), message);
+            free(message);
+        }
+    }
+}
+
+/* A window too short to hold a poll takes the latest one. */
+static void mean_and_peak(const wr_levels *over_time, const wr_levels *present, wr_gauge gauge, double *mean,
+                          double *peak)
+{
+    const wr_statistic *statistic = &(over_time->gauges[gauge].count > 0 ? over_time : present)->gauges[gauge];
+    double unit = gauge == WR_GAUGE_MEMORY_USED_BYTES ? BYTES_PER_GB : 1;
+
+    *peak = statistic->count > 0 ? statistic->peak / unit : NAN;
+    *mean = statistic->count > 0 ? fmin(statistic->sum / (double)statistic->count / unit, *peak) : NAN;
+}
+
+static void mean_and_peak_watts(const basis *from, const wr_levels *levels, double joules, double *mean, double *peak)
+{
+    double highest = levels->watts.count > 0 ? levels->watts.peak : NAN;
+
+    *mean = !from->tally ? highest : from->seconds > 0 ? joules / from->seconds : NAN;
+    *peak = isnan(*mean) ? NAN : fmax(*mean, highest);
+}
+
+/* Samples and devices have these fields in common. */
+#define FILL_LEVELS(object, from, over_time, present)                                                                  \
+    do {                                                                                                               \
+        mean_and_peak_watts(from, over_time, (object)->energy_joules, &(object)->mean_power_watts,                     \
+                            &(object)->peak_power_watts);                                                              \
+        mean_and_peak(over_time, present, WR_GAUGE_UTILIZATION_PCT, &(object)->mean_utilization_pct,                   \
+                      &(object)->peak_utilization_pct);                                                                \
+        mean_and_peak(over_time, present, WR_GAUGE_MEMORY_USED_BYTES, &(object)->mean_memory_used_gb,                  \
+                      &(object)->peak_memory_used_gb);                                                                 \
+        mean_and_peak(over_time, present, WR_GAUGE_TEMPERATURE_C, &(object)->mean_temperature_c,                       \
+                      &(object)->peak_temperature_c);                                                                  \
+    } while (0)
+
+static double add_present(double sum, double number)
+{
+    return isnan(sum) ? number : isnan(number) ? sum : sum + number;
+}
+
+static bool has_ever_measured(const wr_track *track)
+{
+    return track->counter.has_moved || track->power.count > 0;
+}
+
+static void add_energy(wattrun_sample *sample, wattrun_device *device, const wr_metered *sensor, wr_portion portion,
+                       double seconds)
+{
+    double *parts[WR_COMPONENT_COUNT] = {&sample->cpu_energy_joules, &sample->gpu_energy_joules,
+                                         &sample->dram_energy_joules, &sample->ane_energy_joules,
+                                         &sample->other_energy_joules};
+    double joules = fmax(portion.joules, 0);
+    double most = portion.most_joules;
+
+    if (!sensor->track.sensor.cheap)
+        most = fmin(most, fmax(wr_track_ceiling_watts(&sensor->track) * seconds, joules));
+    double uncertainty = fmax(fmax(most - joules, joules - fmax(portion.least_joules, 0)), 0);
+    if (portion.measured) {
+        device->energy_joules = joules;
+        device->uncertainty_joules = uncertainty;
+    }
+    if (!sensor->counted)
+        return;
+    sample->energy_joules = add_present(sample->energy_joules, device->energy_joules);
+    *parts[sensor->track.sensor.component] = add_present(*parts[sensor->track.sensor.component], device->energy_joules);
+    /* A sensor that has dropped out leaves a hole in the total. One that never worked was never part of it. */
+    if (has_ever_measured(&sensor->track))
+        sample->uncertainty_joules = add_present(sample->uncertainty_joules, uncertainty);
+}
+
+/* Blank time needs a reason, even when no read has failed yet. */
+static unsigned explain_blank(const basis *from, const wr_track *track, unsigned faults)
+{
+    bool is_still = wr_track_has_counter(track) && !track->counter.failing &&
+                    track->counter.seen_at - track->counter.changed_at > 2 * track->phase.period + 0.01;
+
+    if (faults & ~(1U << WR_FAULT_DISAGREES | 1U << WR_FAULT_REPLACED))
+        return faults;
+    if (track->counter.failing || (!wr_track_has_counter(track) && isnan(track->read_watts)))
+        return faults | 1U << WR_FAULT_READ_FAILED;
+    if (is_still)
+        return faults | 1U << WR_FAULT_FROZEN;
+    return from->now - track->opened_at > wr_track_longest_wait(track) ? faults | 1U << WR_FAULT_GAP : faults;
+}
+
+static void fill_device(owned_sample *owned, const basis *from, size_t index)
+{
+    const wr_metered *sensor = &from->meter->sensors[index];
+    const wr_track *track = &sensor->track;
+    owned_device *copy = &owned->devices[index];
+    wattrun_device *device = &copy->device;
+    unsigned faults = wr_track_faults_since(track, from->tally ? from->tally->first_time : track->opened_at - 1);
+    bool is_polled = wr_track_is_polled(track);
+    wr_levels present;
+    double peak_busy;
+
+    *device = (wattrun_device){
+        .id = memcpy(copy->id, track->sensor.id, sizeof copy->id),
+        .name = memcpy(copy->name, track->sensor.name, sizeof copy->name),
+        .vendor = wr_vendor_name(track->sensor.vendor),
+        .component = wr_component_name(track->sensor.component),
+        .note = track->sensor.note,
+        .counted = sensor->counted,
+        .energy_joules = NAN,
+        .uncertainty_joules = NAN,
+        .memory_total_gb = track->gauges[WR_GAUGE_MEMORY_TOTAL_BYTES] / BYTES_PER_GB,
+        .power_limit_watts = track->gauges[WR_GAUGE_POWER_LIMIT_WATTS],
+    };
+    if (from->tally) {
+        wr_portion portion = wr_tally_portion(from->tally, index, &from->cover, from->now);
+
+        add_energy(&owned->sample, device, sensor, portion, from->seconds + from->tally->late_seconds);
+        is_polled = portion.has_polled && (is_polled || !portion.has_counted);
+        is_polled |= !wr_track_has_counter(track);
+        if (portion.has_blank && (sensor->counted || portion.measured))
+            faults = explain_blank(from, track, faults);
+    }
+    device->method = is_polled ? "polling" : track->sensor.counter_method;
+    wr_levels_of_sensor(&present, track, from->now);
+    const wr_levels *over_time = from->tally ? &from->tally->shares[index].levels : &present;
+    FILL_LEVELS(device, from, over_time, &present);
+    mean_and_peak(over_time, &present, WR_GAUGE_MEMORY_BUSY_PCT, &device->mean_memory_busy_pct, &peak_busy);
+    /* A sensor that is only listed, such as a core zone that never moves, is not worth a warning. */
+    if (sensor->counted || sensor->leads)
+        add_faults(owned, track, faults);
+}
+
+static bool is_short(const basis *from)
+{
+    for (const wr_metered *sensor = from->meter->sensors; sensor < from->meter->sensors + from->meter->count;
+         sensor++) {
+        const wr_track *track = &sensor->track;
+        double update = track->phase.period;
+
+        if (wr_track_is_polled(track))
+            update = fmax(wr_track_power_lag(track), track->poll_seconds);
+        else if (!track->sensor.cheap || !from->cover.is_window)
+            update = fmax(update, track->poll_seconds);
+        if (sensor->counted && from->seconds < 2 * update)
+            return true;
+    }
+    return false;
+}
+
+static void fill_lead(owned_sample *owned, const wattrun_meter *meter)
+{
+    wattrun_sample *sample = &owned->sample;
+
+    for (size_t i = 0; i < meter->count; i++) {
+        const wattrun_device *device = &owned->devices[i].device;
+
+        if (!meter->sensors[i].leads)
+            continue;
+        if (sample->device_count++ == 0) {
+            sample->vendor = device->vendor;
+            sample->device_name = device->name;
+        }
+        /* The weakest method speaks for all. */
+        bool has_energy = meter->sensors[i].track.sensor.counter_method || meter->sensors[i].track.sensor.has_power;
+        if (has_energy && (!sample->energy_method || strcmp(device->method, "polling") == 0))
+            sample->energy_method = device->method;
+    }
+}
+
+static void fill_totals(owned_sample *owned, const basis *from)
+{
+    wattrun_sample *sample = &owned->sample;
+    size_t unmeasured = 0;
+    wr_levels present;
+
+    if (isnan(sample->energy_joules))
+        sample->uncertainty_joules = NAN;
+    sample->duration_seconds = from->seconds;
+    sample->num_snapshots = from->tally ? from->tally->polls : from->meter->count > 0;
+    wr_levels_of_meter(&present, from->meter, from->now);
+    FILL_LEVELS(sample, from, from->tally ? &from->tally->levels : &present, &present);
+    fill_lead(owned, from->meter);
+    for (const wr_field *field = wr_sample_fields; field->name; field++) {
+        if (isnan(wr_field_of(sample, field)))
+            owned->unmeasured[unmeasured++] = field->name;
+    }
+}
+
+wattrun_status wr_sample_build(wattrun_meter *meter, const wr_tally *tally, double now, wattrun_sample **out,
+                               wattrun_error *err)
+{
+    basis from = {.meter = meter, .tally = tally, .now = now};
+    owned_sample *owned = allocate(meter);
+
+    if (!owned)
+        return wr_fail_memory(err);
+    if (tally) {
+        from.cover = tally->cover;
+        from.cover.until = fmin(from.cover.until, now);
+        from.seconds = tally->forgotten_seconds + wr_covered_seconds(&from.cover, -INFINITY, now);
+    }
+    wr_poll_flag_slow_calls(meter, now);
+    for (size_t i = 0; i < meter->discovery.warnings->count; i++) {
+        const wattrun_value *warning = wattrun_value_at(meter->discovery.warnings, i);
+
+        add_warning(owned, wr_get_string(warning, "code", ""), wr_get_string(warning, "message", ""));
+    }
+    for (size_t i = 0; i < meter->count; i++)
+        fill_device(owned, &from, i);
+    fill_totals(owned, &from);
+    if (tally && is_short(&from))
+        *owned->next_warning++ = &SHORT_WINDOW;
+    if (tally && tally->late_seconds > 0)
+        *owned->next_warning++ = &LATE_MARKS;
+    *owned->next_warning = NULL;
+    if (owned->failed) {
+        wattrun_sample_free(&owned->sample);
+        return wr_fail_memory(err);
+    }
+    *out = &owned->sample;
+    return WATTRUN_OK;
+}

@@ -1,0 +1,217 @@
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "meter/internal.h"
+
+/* A mark has the cheap counters read, so that a segment ends near it, but no more often than this. */
+static const double MARK_READ_SECONDS = 0.02;
+/* Edges are kept this much longer than the segments need, whose times may still shift. */
+static const double EDGE_MARGIN_SECONDS = 0.5;
+
+enum {
+    /* Segments are folded early when they are this close to dropping out of the timeline. */
+    RING_MARGIN = 16
+};
+
+wr_tally *wr_tally_new(wattrun_meter *meter)
+{
+    wr_tally *tally = calloc(1, sizeof *tally + meter->count * sizeof(wr_share));
+
+    if (tally) {
+        tally->meter = meter;
+        tally->cover.until = tally->first_time = INFINITY;
+        tally->forgotten_until = -INFINITY;
+    }
+    return tally;
+}
+
+void wr_tally_link(wr_tally *tally)
+{
+    tally->next = tally->meter->tallies;
+    if (tally->next)
+        tally->next->previous = tally;
+    tally->meter->tallies = tally;
+}
+
+void wr_tally_unlink(wr_tally *tally)
+{
+    *(tally->previous ? &tally->previous->next : &tally->meter->tallies) = tally->next;
+    if (tally->next)
+        tally->next->previous = tally->previous;
+}
+
+void wr_tally_free(wr_tally *tally)
+{
+    free(tally->edges);
+    free(tally);
+}
+
+static bool is_final(const wr_timeline *timeline, uint64_t number, double now)
+{
+    if (number + WR_TIMELINE_LENGTH - RING_MARGIN <= timeline->last)
+        return true;
+    /* Splitting a counted segment takes the one after it. */
+    bool is_complete = wr_segment_at(timeline, number)->kind == WR_SEGMENT_COUNTED || number == 0
+                           ? number < timeline->last
+                           : number <= timeline->last;
+    return is_complete && wr_segment_at(timeline, number)->end < now - WR_FOLD_LAG_SECONDS;
+}
+
+void wr_tally_fold(wr_tally *tally, double now)
+{
+    for (size_t i = 0; i < tally->meter->count; i++) {
+        const wr_track *track = &tally->meter->sensors[i].track;
+        wr_share *share = &tally->shares[i];
+
+        while (is_final(&track->timeline, share->next_segment, now))
+            wr_portion_add_segment(&share->folded, track, share->next_segment++, &tally->cover);
+    }
+}
+
+/* Both edges were read, and nothing went wrong between them. */
+static bool has_exact_edges(const wr_tally *tally, size_t sensor)
+{
+    const wr_share *share = &tally->shares[sensor];
+
+    return share->has_edge_totals && share->end_total > share->begin_total &&
+           wr_track_faults_since(&tally->meter->sensors[sensor].track, tally->first_time) == 0;
+}
+
+static wr_portion portion_from_edges(const wr_share *share, const wr_track *track, double seconds)
+{
+    double joules = (double)(share->end_total - share->begin_total) * track->sensor.joules_per_count;
+    double watts = fmax(joules / fmax(seconds, track->phase.period), track->highest_watts);
+    double stale = watts * 2 * track->phase.period;
+
+    return (wr_portion){joules, joules - stale, joules + stale, .measured = true};
+}
+
+wr_portion wr_tally_portion(const wr_tally *tally, size_t sensor, const wr_cover *cover, double now)
+{
+    const wr_track *track = &tally->meter->sensors[sensor].track;
+    const wr_share *share = &tally->shares[sensor];
+    wr_portion portion = share->folded;
+
+    if (has_exact_edges(tally, sensor))
+        return portion_from_edges(share, track, cover->until - tally->first_time);
+    for (uint64_t number = share->next_segment; number <= track->timeline.last; number++)
+        wr_portion_add_segment(&portion, track, number, cover);
+    wr_portion_add_tail(&portion, track, cover, now);
+    if (cover->is_window && portion.measured && !share->folded.measured)
+        wr_portion_credit_burst(&portion, track, cover);
+    portion.least_joules -= tally->late_seconds * wr_track_ceiling_watts(track);
+    portion.most_joules += tally->late_seconds * wr_track_ceiling_watts(track);
+    return portion;
+}
+
+wattrun_status wr_tally_open(wattrun_meter *meter, wr_tally **out, wattrun_error *err)
+{
+    *out = NULL;
+    WR_TRY(wr_meter_check_usable(meter, out, err));
+    wr_tally *tally = wr_tally_new(meter);
+    if (!tally)
+        return wr_fail_memory(err);
+    pthread_mutex_lock(&meter->lock);
+    for (size_t i = 0; i < meter->count; i++)
+        tally->shares[i].next_segment = wr_timeline_first(&meter->sensors[i].track.timeline);
+    wr_tally_fold(tally, wr_meter_now(meter));
+    wr_tally_link(tally);
+    pthread_mutex_unlock(&meter->lock);
+    *out = tally;
+    return WATTRUN_OK;
+}
+
+/* What happened before these times is folded for some sensor, and for all of them. */
+static void folded_until(const wr_tally *tally, double now, double *some, double *all)
+{
+    *some = tally->forgotten_until;
+    *all = now - WR_FOLD_LAG_SECONDS;
+    for (size_t i = 0; i < tally->meter->count; i++) {
+        double start = wr_segment_start(&tally->meter->sensors[i].track.timeline, tally->shares[i].next_segment);
+
+        *some = fmax(*some, start);
+        *all = fmin(*all, start);
+    }
+}
+
+static void forget_edges(wr_tally *tally, double before)
+{
+    size_t first_kept = wr_pieces_in(&tally->cover, before, before).next;
+
+    if (first_kept == 0)
+        return;
+    tally->forgotten_until = tally->edges[first_kept].time;
+    tally->forgotten_seconds += wr_covered_seconds(&tally->cover, -INFINITY, tally->forgotten_until);
+    tally->cover.count -= first_kept;
+    memmove(tally->edges, tally->edges + first_kept, tally->cover.count * sizeof *tally->edges);
+}
+
+static bool make_room(wr_tally *tally, double folded_for_all)
+{
+    if (tally->cover.count < tally->edge_capacity)
+        return true;
+    forget_edges(tally, folded_for_all - EDGE_MARGIN_SECONDS);
+    /* Room for a quarter as many again keeps the cost of forgetting constant for each mark. */
+    size_t needed = tally->cover.count + tally->cover.count / 4 + 1;
+    bool has_room = wr_array_reserve(&tally->edges, &tally->edge_capacity, needed, sizeof(wr_edge));
+    tally->cover.edges = tally->edges;
+    return has_room;
+}
+
+static void insert_edge(wr_tally *tally, double time, long change)
+{
+    size_t at = tally->cover.count++;
+
+    for (; at > 0 && tally->edges[at - 1].time > time; at--)
+        tally->edges[at] = (wr_edge){tally->edges[at - 1].time, tally->edges[at - 1].depth + change};
+    tally->edges[at] = (wr_edge){time, (at > 0 ? tally->edges[at - 1].depth : 0) + change};
+    tally->first_time = fmin(tally->first_time, time);
+}
+
+wattrun_status wr_tally_mark(wr_tally *tally, double time, wr_edge_kind kind, wattrun_error *err)
+{
+    wattrun_meter *meter = tally->meter;
+    double some, all;
+
+    if (!isfinite(time))
+        return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "a mark's time must be a number");
+    pthread_mutex_lock(&meter->lock);
+    double now = wr_meter_now(meter);
+    if (now - meter->mark_read_at >= MARK_READ_SECONDS) {
+        meter->mark_read_at = now;
+        wr_poll_cheap_counters(meter);
+        wr_poll_advance(meter, now);
+    }
+    folded_until(tally, now, &some, &all);
+    bool has_room = make_room(tally, all);
+    if (has_room) {
+        some = fmax(some, tally->forgotten_until);
+        tally->late_seconds += fmax(some - time, 0);
+        insert_edge(tally, fmin(fmax(time, some), now), kind);
+    }
+    pthread_mutex_unlock(&meter->lock);
+    return has_room ? WATTRUN_OK : wr_fail_memory(err);
+}
+
+wattrun_status wr_tally_read(wr_tally *tally, wattrun_sample **out, wattrun_error *err)
+{
+    wattrun_meter *meter = tally->meter;
+
+    *out = NULL;
+    WR_TRY(wr_meter_check_usable(meter, out, err));
+    pthread_mutex_lock(&meter->lock);
+    wattrun_status status = wr_sample_build(meter, tally, wr_meter_now(meter), out, err);
+    pthread_mutex_unlock(&meter->lock);
+    return status;
+}
+
+void wr_tally_close(wr_tally *tally)
+{
+    if (!tally || tally->meter->pid != getpid())
+        return;
+    pthread_mutex_lock(&tally->meter->lock);
+    wr_tally_unlink(tally);
+    pthread_mutex_unlock(&tally->meter->lock);
+    wr_tally_free(tally);
+}

@@ -1,0 +1,100 @@
+#include "meter/internal.h"
+
+static wr_tally *tally_of(wattrun_window *window)
+{
+    return (wr_tally *)window;
+}
+
+static bool was_just_read(const wr_track *track)
+{
+    return track->sensor.cheap && track->counter.has_value && !track->counter.failing;
+}
+
+wattrun_status wattrun_window_begin(wattrun_meter *meter, wattrun_window **out, wattrun_error *err)
+{
+    if (out)
+        *out = NULL;
+    WR_TRY(wr_meter_check_usable(meter, out, err));
+    wr_tally *tally = wr_tally_new(meter);
+    if (!tally)
+        return wr_fail_memory(err);
+
+    pthread_mutex_lock(&meter->lock);
+    wr_poll_cheap_counters(meter);
+    tally->first_time = wr_meter_now(meter);
+    tally->only_edge = (wr_edge){tally->first_time, 1};
+    tally->cover = (wr_cover){&tally->only_edge, 1, INFINITY, true};
+    for (size_t i = 0; i < meter->count; i++) {
+        const wr_track *track = &meter->sensors[i].track;
+
+        tally->shares[i].next_segment = track->timeline.last;
+        tally->shares[i].has_edge_totals = was_just_read(track);
+        tally->shares[i].begin_total = track->counter.total;
+    }
+    wr_tally_link(tally);
+    pthread_mutex_unlock(&meter->lock);
+    *out = (wattrun_window *)tally;
+    return WATTRUN_OK;
+}
+
+/* Returns the time of the edge. */
+static double read_end_edge(wr_tally *tally)
+{
+    wattrun_meter *meter = tally->meter;
+
+    wr_poll_cheap_counters(meter);
+    for (size_t i = 0; i < meter->count; i++) {
+        const wr_track *track = &meter->sensors[i].track;
+
+        tally->shares[i].end_total = was_just_read(track) ? track->counter.total : 0;
+        /* After a fault the timeline is all there is to go by, so it must reach this edge. */
+        if (track->sensor.cheap && wr_track_faults_since(track, tally->first_time))
+            wr_poll_advance(meter, wr_meter_now(meter));
+    }
+    return wr_meter_now(meter);
+}
+
+wattrun_status wattrun_window_peek(wattrun_window *window, wattrun_sample **out, wattrun_error *err)
+{
+    wr_tally *tally = tally_of(window);
+
+    if (out)
+        *out = NULL;
+    if (!tally)
+        return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "the window is NULL");
+    WR_TRY(wr_meter_check_usable(tally->meter, out, err));
+    pthread_mutex_lock(&tally->meter->lock);
+    wattrun_status status = wr_sample_build(tally->meter, tally, read_end_edge(tally), out, err);
+    pthread_mutex_unlock(&tally->meter->lock);
+    return status;
+}
+
+wattrun_status wattrun_window_end(wattrun_window *window, unsigned flags, wattrun_sample **out, wattrun_error *err)
+{
+    wr_tally *tally = tally_of(window);
+    wattrun_status status = WATTRUN_OK;
+
+    if (out)
+        *out = NULL;
+    if (!tally)
+        return out ? wr_fail(err, WATTRUN_ERROR_ARGUMENT, "the window is NULL") : WATTRUN_OK;
+    wattrun_meter *meter = tally->meter;
+    WR_TRY(wr_meter_check_usable(meter, tally, err));
+
+    pthread_mutex_lock(&meter->lock);
+    if (flags & ~(unsigned)WATTRUN_SETTLE) {
+        status = wr_fail(err, WATTRUN_ERROR_ARGUMENT, "unknown flags %#x", flags);
+    } else if (out) {
+        double now = tally->cover.until = read_end_edge(tally);
+
+        if (flags & WATTRUN_SETTLE) {
+            wr_settle(meter, now);
+            now = wr_meter_now(meter);
+        }
+        status = wr_sample_build(meter, tally, now, out, err);
+    }
+    wr_tally_unlink(tally);
+    pthread_mutex_unlock(&meter->lock);
+    wr_tally_free(tally);
+    return status;
+}

@@ -1,0 +1,229 @@
+#include "sources/nvidia/card.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    /* The limit is seldom changed, and each call to the driver costs. */
+    GAUGE_READS_PER_LIMIT = 20
+};
+
+typedef enum metric {
+    ENERGY,
+    POWER,
+    UTILIZATION,
+    MEMORY,
+    TEMPERATURE,
+    POWER_LIMIT,
+} metric;
+
+static int read_energy(const wr_nvml *nvml, wr_nvidia_card *card, wr_reading *reading)
+{
+    unsigned long long millijoules = 0;
+    int status = WR_NVML_CALL(nvml, nvmlDeviceGetTotalEnergyConsumption, card->handle, &millijoules);
+
+    reading->has_count = status == WR_NVML_SUCCESS;
+    reading->count = millijoules;
+    return status;
+}
+
+static double field_value(const wr_nvml_field *field)
+{
+    switch (field->type) {
+    case WR_NVML_VALUE_TYPE_DOUBLE:
+        return field->value.as_double;
+    case WR_NVML_VALUE_TYPE_UNSIGNED_INT:
+        return field->value.as_unsigned;
+    case WR_NVML_VALUE_TYPE_UNSIGNED_LONG:
+        return (double)field->value.as_unsigned_long;
+    case WR_NVML_VALUE_TYPE_UNSIGNED_LONG_LONG:
+        return (double)field->value.as_unsigned_long_long;
+    case WR_NVML_VALUE_TYPE_SIGNED_LONG_LONG:
+        return (double)field->value.as_long_long;
+    case WR_NVML_VALUE_TYPE_SIGNED_INT:
+        return field->value.as_int;
+    default:
+        return NAN;
+    }
+}
+
+static int read_instant_power(const wr_nvml *nvml, wr_nvidia_card *card, wr_reading *reading)
+{
+    wr_nvml_field field = {.id = WR_NVML_FI_DEV_POWER_INSTANT};
+    int status = WR_NVML_CALL(nvml, nvmlDeviceGetFieldValues, card->handle, 1, &field);
+
+    if (status == WR_NVML_SUCCESS)
+        status = field.status;
+    if (status == WR_NVML_SUCCESS)
+        reading->watts = field_value(&field) / 1000;
+    return status;
+}
+
+static int read_power(const wr_nvml *nvml, wr_nvidia_card *card, wr_reading *reading)
+{
+    unsigned milliwatts = 0;
+
+    if (card->has_instant_power)
+        return read_instant_power(nvml, card, reading);
+    int status = WR_NVML_CALL(nvml, nvmlDeviceGetPowerUsage, card->handle, &milliwatts);
+    if (status == WR_NVML_SUCCESS)
+        reading->watts = milliwatts / 1000.0;
+    return status;
+}
+
+static int read_utilization(const wr_nvml *nvml, wr_nvidia_card *card, wr_reading *reading)
+{
+    wr_nvml_utilization busy = {0};
+    int status = WR_NVML_CALL(nvml, nvmlDeviceGetUtilizationRates, card->handle, &busy);
+
+    if (status == WR_NVML_SUCCESS && busy.gpu_pct <= 100 && busy.memory_pct <= 100) {
+        reading->gauges[WR_GAUGE_UTILIZATION_PCT] = busy.gpu_pct;
+        reading->gauges[WR_GAUGE_MEMORY_BUSY_PCT] = busy.memory_pct;
+    }
+    return status;
+}
+
+/* The newer call leaves out the driver's own reserve, as nvidia-smi does. */
+static int read_memory(const wr_nvml *nvml, wr_nvidia_card *card, wr_reading *reading)
+{
+    wr_nvml_memory_v2 newer = {.version = WR_NVML_VERSION_OF(wr_nvml_memory_v2, 2U)};
+    int status = WR_NVML_CALL(nvml, nvmlDeviceGetMemoryInfo_v2, card->handle, &newer);
+    wr_nvml_memory memory = {.total = newer.total, .used = newer.used};
+
+    if (status != WR_NVML_SUCCESS)
+        status = WR_NVML_CALL(nvml, nvmlDeviceGetMemoryInfo, card->handle, &memory);
+    if (status == WR_NVML_SUCCESS) {
+        reading->gauges[WR_GAUGE_MEMORY_USED_BYTES] = (double)memory.used;
+        reading->gauges[WR_GAUGE_MEMORY_TOTAL_BYTES] = (double)memory.total;
+    }
+    return status;
+}
+
+static int read_temperature(const wr_nvml *nvml, wr_nvidia_card *card, wr_reading *reading)
+{
+    wr_nvml_temperature newer = {WR_NVML_VERSION_OF(wr_nvml_temperature, 1U), WR_NVML_TEMPERATURE_GPU, 0};
+    unsigned degrees = 0;
+    int status = nvml->nvmlDeviceGetTemperature
+                     ? nvml->nvmlDeviceGetTemperature(card->handle, WR_NVML_TEMPERATURE_GPU, &degrees)
+                     : WR_NVML_CALL(nvml, nvmlDeviceGetTemperatureV, card->handle, &newer);
+
+    if (status == WR_NVML_SUCCESS)
+        reading->gauges[WR_GAUGE_TEMPERATURE_C] = nvml->nvmlDeviceGetTemperature ? (double)degrees : newer.degrees_c;
+    return status;
+}
+
+static int read_power_limit(const wr_nvml *nvml, wr_nvidia_card *card, wr_reading *reading)
+{
+    unsigned milliwatts = 0;
+    int status = WR_NVML_SUCCESS;
+
+    if (card->gauge_reads++ % GAUGE_READS_PER_LIMIT == 0) {
+        status = WR_NVML_CALL(nvml, nvmlDeviceGetEnforcedPowerLimit, card->handle, &milliwatts);
+        card->limit_watts = status == WR_NVML_SUCCESS && milliwatts > 0 ? milliwatts / 1000.0 : NAN;
+    }
+    reading->gauges[WR_GAUGE_POWER_LIMIT_WATTS] = card->limit_watts;
+    return status;
+}
+
+static const struct {
+    const char *name;
+    unsigned wanted_with;
+    int (*read)(const wr_nvml *, wr_nvidia_card *, wr_reading *);
+} metrics[] = {
+    [ENERGY] = {"energy", WR_READ_COUNTER, read_energy},
+    [POWER] = {"power", WR_READ_POWER, read_power},
+    [UTILIZATION] = {"utilisation", WR_READ_GAUGES, read_utilization},
+    [MEMORY] = {"memory", WR_READ_GAUGES, read_memory},
+    [TEMPERATURE] = {"temperature", WR_READ_GAUGES, read_temperature},
+    [POWER_LIMIT] = {"power limit", WR_READ_GAUGES, read_power_limit},
+};
+
+static bool means_absent(int status)
+{
+    return status == WR_NVML_ERROR_NOT_SUPPORTED || status == WR_NVML_ERROR_FUNCTION_NOT_FOUND ||
+           status == WR_NVML_ERROR_NO_PERMISSION;
+}
+
+void wr_nvidia_read(const wr_nvml *nvml, wr_nvidia_card *card, unsigned wanted, wr_reading *reading)
+{
+    for (size_t i = 0; i < WR_COUNT(metrics) && !reading->lost; i++) {
+        if (!(wanted & metrics[i].wanted_with) || card->dead_metrics >> i & 1)
+            continue;
+        int status = metrics[i].read(nvml, card, reading);
+        reading->lost = status == WR_NVML_ERROR_GPU_IS_LOST || status == WR_NVML_ERROR_RESET_REQUIRED;
+        if (metrics[i].wanted_with == WR_READ_GAUGES && means_absent(status))
+            card->dead_metrics |= 1U << i;
+        else if (status != WR_NVML_SUCCESS)
+            snprintf(reading->problem, sizeof reading->problem, "NVML gave error %d (%s) for its %s", status,
+                     wr_nvml_describe(nvml, status), metrics[i].name);
+    }
+}
+
+/* From Yang and others, "Part-time Power Measurements" (arXiv 2312.02741), and NVML's own manual. */
+static void set_power_timing(const wr_nvml *nvml, const wr_nvidia_card *card, wr_sensor *sensor)
+{
+    unsigned architecture = 0;
+    bool is_known = WR_NVML_CALL(nvml, nvmlDeviceGetArchitecture, card->handle, &architecture) == WR_NVML_SUCCESS &&
+                    architecture != ~0U;
+    bool is_ga100 = architecture == WR_NVML_DEVICE_ARCH_AMPERE &&
+                    (strstr(card->name, " A100") || strstr(card->name, " A800") || strstr(card->name, " A30")) &&
+                    !strstr(card->name, "RTX");
+
+    sensor->power_refresh_seconds = sensor->power_mean_seconds = 0.1;
+    if (is_known && architecture <= WR_NVML_DEVICE_ARCH_VOLTA) {
+        sensor->power_refresh_seconds = 0.02;
+        sensor->power_mean_seconds = 0.01;
+    } else if (is_ga100 || (architecture == WR_NVML_DEVICE_ARCH_HOPPER && card->has_instant_power)) {
+        sensor->power_mean_seconds = 0.025;
+    } else if (is_known && architecture >= WR_NVML_DEVICE_ARCH_AMPERE && !card->has_instant_power) {
+        sensor->power_mean_seconds = 1;
+    }
+}
+
+static void note_if_shared(const wr_nvml *nvml, const wr_nvidia_card *card, wr_sensor *sensor, wattrun_value *warnings)
+{
+    unsigned mode = 0, pending = 0;
+
+    if (WR_NVML_CALL(nvml, nvmlDeviceGetMigMode, card->handle, &mode, &pending) != WR_NVML_SUCCESS ||
+        mode != WR_NVML_DEVICE_MIG_ENABLE)
+        return;
+    sensor->note = "shared: the whole card, with all its MIG slices";
+    wr_warn(warnings, "gpu_shared",
+            "%s (%s) is split by MIG, and slices have no sensor. The whole card is counted, with any other job's "
+            "slices; use a whole card to measure this job alone.",
+            sensor->name, sensor->id);
+}
+
+void wr_nvidia_probe(const wr_nvml *nvml, wr_nvidia_card *card, wr_sensor *sensor, wattrun_value *warnings)
+{
+    wr_reading reading;
+
+    wr_reading_blank(&reading);
+    int counter_status = read_energy(nvml, card, &reading);
+    card->has_instant_power = read_instant_power(nvml, card, &reading) == WR_NVML_SUCCESS && reading.watts > 0;
+    int power_status = card->has_instant_power ? WR_NVML_SUCCESS : read_power(nvml, card, &reading);
+    read_power_limit(nvml, card, &reading);
+
+    sensor->counter_method = counter_status == WR_NVML_SUCCESS ? "hw_counter" : NULL;
+    sensor->joules_per_count = 1e-3;
+    sensor->tick_seconds = 0.1;
+    sensor->has_power = !means_absent(power_status);
+    sensor->has_gauges = true;
+    sensor->max_watts = isnan(card->limit_watts) ? 0 : card->limit_watts;
+    card->dead_metrics = (sensor->counter_method ? 0 : 1U << ENERGY) | (sensor->has_power ? 0 : 1U << POWER);
+    set_power_timing(nvml, card, sensor);
+    note_if_shared(nvml, card, sensor, warnings);
+
+    if (!sensor->counter_method && !sensor->has_power) {
+        sensor->scope = WR_SCOPE_PART;
+        sensor->note = "reports neither energy nor power";
+        wr_warn(warnings, "no_power_reading",
+                "%s (%s) reports neither energy nor power, as is usual for a virtual GPU, so it is not in the total.",
+                sensor->name, sensor->id);
+    } else if (!sensor->counter_method && !means_absent(counter_status)) {
+        wr_warn(warnings, "counter_unavailable",
+                "%s (%s) gave error %d (%s) for its energy counter, so its power readings are integrated instead.",
+                sensor->name, sensor->id, counter_status, wr_nvml_describe(nvml, counter_status));
+    }
+}

@@ -1,0 +1,26 @@
+#ifndef WR_SOURCES_NVIDIA_CARD_H
+#define WR_SOURCES_NVIDIA_CARD_H
+
+#include "sources/nvidia/nvml.h"
+#include "sources/source.h"
+
+typedef struct wr_nvidia_card {
+    wr_nvml_device handle;
+    char uuid[WR_NVML_DEVICE_UUID_V2_BUFFER_SIZE];
+    char name[96];
+    uint64_t pci_order;
+    bool visible;
+    bool has_instant_power;
+    unsigned dead_metrics; /* bits, for those that the card said it does not have */
+    unsigned gauge_reads;
+    double limit_watts;
+} wr_nvidia_card;
+
+/* Sets `visible` as CUDA_VISIBLE_DEVICES says, which NVML itself ignores. The cards are in PCI order. */
+void wr_nvidia_apply_visibility(const wr_nvml *nvml, wr_nvidia_card *cards, size_t count, wattrun_value *warnings);
+
+/* Finds out which readings the card gives, and how they behave. */
+void wr_nvidia_probe(const wr_nvml *nvml, wr_nvidia_card *card, wr_sensor *sensor, wattrun_value *warnings);
+void wr_nvidia_read(const wr_nvml *nvml, wr_nvidia_card *card, unsigned wanted, wr_reading *reading);
+
+#endif

@@ -1,0 +1,312 @@
+/* Takes the place of libnvidia-ml.so.1, with the cards of the simulated machine that WATTRUN_SIM names. */
+#include "sources/nvidia/nvml.h"
+
+#include <math.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "support/sim.h"
+
+enum {
+    UNINITIALIZED = 1,
+    INVALID_ARGUMENT = 2,
+    NOT_FOUND = 6,
+    INSUFFICIENT_SIZE = 7,
+    VERSION_MISMATCH = 25,
+    SLICES = 2,
+};
+
+static const double GB = 1 << 30, TOTAL_GB = 24, RESERVED_GB = 0.25;
+
+/* A card's handle is the first of its row, and those of its MIG slices follow. */
+static struct wr_nvml_device_handle {
+    int card, slice;
+} handles[SIM_MOST_CARDS][1 + SLICES];
+
+static sim_machine *machine;
+static pid_t initialised_by;
+
+/* Declared from the product's own list, so that the two cannot differ. */
+#define DECLARE(name, parameters) int name parameters;
+WR_NVML_FUNCTIONS(DECLARE)
+
+static int enter(void)
+{
+    sim_machine *mine = machine;
+
+    if (!mine || initialised_by != getpid())
+        return UNINITIALIZED;
+    mine->driver_calls++;
+    if (mine->hang) {
+        mine->hung_calls++;
+        while (mine->hang)
+            usleep(2000);
+        mine->hung_calls--;
+    }
+    if (mine->call_seconds > 0)
+        sim_sleep_until(mine, sim_now(mine) + mine->call_seconds);
+    return WR_NVML_SUCCESS;
+}
+
+static int enter_card(wr_nvml_device device)
+{
+    int status = enter();
+
+    return status ? status : machine->cards[device->card].lost ? WR_NVML_ERROR_GPU_IS_LOST : WR_NVML_SUCCESS;
+}
+
+#define ENTER_CARD(device)                                                                                             \
+    int entered = enter_card(device);                                                                                  \
+    if (entered)                                                                                                       \
+        return entered;                                                                                                \
+    __attribute__((unused)) sim_card *card = &machine->cards[(device)->card]
+
+int nvmlInit_v2(void)
+{
+    machine = sim_attach(getenv("WATTRUN_SIM"));
+    if (!machine)
+        return WR_NVML_ERROR_DRIVER_NOT_LOADED;
+    initialised_by = getpid();
+    for (int card = 0; card < SIM_MOST_CARDS; card++) {
+        for (int slice = 0; slice <= SLICES; slice++)
+            handles[card][slice] = (struct wr_nvml_device_handle){card, slice};
+    }
+    sim_machine *mine = machine;
+    enter();
+    return (int)mine->init_status;
+}
+
+int nvmlInitWithFlags(__attribute__((unused)) unsigned flags)
+{
+    return nvmlInit_v2();
+}
+
+int nvmlShutdown(void)
+{
+    return enter();
+}
+
+const char *nvmlErrorString(int status)
+{
+    return status == WR_NVML_ERROR_GPU_IS_LOST ? "GPU is lost" : "simulated failure";
+}
+
+int nvmlDeviceGetCount_v2(unsigned *count)
+{
+    int status = enter();
+
+    if (!status)
+        *count = (unsigned)machine->card_count;
+    return status;
+}
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, wr_nvml_device *device)
+{
+    int status = enter();
+
+    if (status || index >= (unsigned)machine->card_count)
+        return status ? status : INVALID_ARGUMENT;
+    *device = handles[index];
+    return machine->cards[index].lost ? WR_NVML_ERROR_GPU_IS_LOST : (int)machine->cards[index].handle_status;
+}
+
+static int write_uuid(wr_nvml_device device, char *uuid, unsigned size)
+{
+    int length = snprintf(uuid, size, "%s-5a%d%d0000-1111-2222-3333-444444444444", device->slice ? "MIG" : "GPU",
+                          device->card, device->slice);
+
+    return length < (int)size ? WR_NVML_SUCCESS : INSUFFICIENT_SIZE;
+}
+
+int nvmlDeviceGetUUID(wr_nvml_device device, char *uuid, unsigned size)
+{
+    ENTER_CARD(device);
+    return write_uuid(device, uuid, size);
+}
+
+int nvmlDeviceGetHandleByUUID(const char *wanted, wr_nvml_device *device)
+{
+    int status = enter();
+    char uuid[WR_NVML_DEVICE_UUID_V2_BUFFER_SIZE];
+
+    for (int card = 0; !status && card < machine->card_count; card++) {
+        for (int slice = 0; slice <= (machine->cards[card].mig ? SLICES : 0); slice++) {
+            *device = &handles[card][slice];
+            if (write_uuid(*device, uuid, sizeof uuid) == WR_NVML_SUCCESS && strcmp(uuid, wanted) == 0)
+                return WR_NVML_SUCCESS;
+        }
+    }
+    return status ? status : NOT_FOUND;
+}
+
+int nvmlDeviceGetName(wr_nvml_device device, char *name, unsigned size)
+{
+    static const char *const models[] = {"Simulated GPU", "Simulated GPU XL", "Simulated A100"};
+
+    ENTER_CARD(device);
+    return snprintf(name, size, "%s", models[(int)card->model]) < (int)size ? WR_NVML_SUCCESS : INSUFFICIENT_SIZE;
+}
+
+int nvmlDeviceGetPciInfo_v3(wr_nvml_device device, wr_nvml_pci *pci)
+{
+    ENTER_CARD(device);
+    *pci = (wr_nvml_pci){.bus = (unsigned)card->pci_bus, .device_id = 0x268410DE};
+    snprintf(pci->bus_id, sizeof pci->bus_id, "00000000:%02X:00.0", pci->bus);
+    snprintf(pci->legacy_bus_id, sizeof pci->legacy_bus_id, "0000:%02X:00.0", pci->bus);
+    return WR_NVML_SUCCESS;
+}
+
+int nvmlDeviceGetArchitecture(wr_nvml_device device, unsigned *architecture)
+{
+    ENTER_CARD(device);
+    *architecture = (unsigned)card->architecture;
+    return WR_NVML_SUCCESS;
+}
+
+static double tick_time(const sim_card *card, double period, double number)
+{
+    uint64_t bits = ((uint64_t)(int64_t)number * SIM_MOST_LOADS + (uint64_t)card->load) * 0x9E3779B97F4A7C15U;
+
+    bits = (bits ^ bits >> 29) * 0xBF58476D1CE4E5B9U;
+    return card->phase_seconds + number * period + card->jitter_seconds * (ldexp((double)(bits >> 40), -23) - 1);
+}
+
+static double last_tick(const sim_card *card, double period, double time)
+{
+    double number = floor((time - card->phase_seconds) / period) + 1;
+
+    while (tick_time(card, period, number) > time)
+        number--;
+    return tick_time(card, period, number);
+}
+
+int nvmlDeviceGetTotalEnergyConsumption(wr_nvml_device device, unsigned long long *millijoules)
+{
+    ENTER_CARD(device);
+    const sim_load *load = &machine->loads[card->load];
+    double now = fmin(sim_now(machine), card->frozen_at);
+    double joules = sim_load_joules(load, last_tick(card, card->tick_seconds, now));
+
+    if (now >= card->reset_at)
+        joules = fmax(joules - sim_load_joules(load, card->reset_at), 0);
+    *millijoules = (unsigned long long)(joules * card->counter_scale * 1000);
+    return device->slice ? WR_NVML_ERROR_NOT_SUPPORTED : (int)card->counter_status;
+}
+
+static unsigned milliwatts_of(const sim_card *card, double mean_seconds)
+{
+    const sim_load *load = &machine->loads[card->load];
+    double tick = last_tick(card, card->power_refresh_seconds, sim_now(machine));
+    double watts = (sim_load_joules(load, tick) - sim_load_joules(load, tick - mean_seconds)) / mean_seconds;
+
+    return (unsigned)lround((isnan(card->replayed_watts) ? watts : card->replayed_watts) * 1000);
+}
+
+int nvmlDeviceGetPowerUsage(wr_nvml_device device, unsigned *milliwatts)
+{
+    ENTER_CARD(device);
+    *milliwatts = milliwatts_of(card, card->default_mean_seconds);
+    return (int)card->power_status;
+}
+
+int nvmlDeviceGetFieldValues(wr_nvml_device device, int count, wr_nvml_field *fields)
+{
+    ENTER_CARD(device);
+    for (wr_nvml_field *field = fields; field < fields + count; field++) {
+        bool is_known = field->id == WR_NVML_FI_DEV_POWER_INSTANT && field->scope == 0;
+
+        /* The rest of the union is left dirty, as a reader must go by the type. */
+        field->value.as_long_long = -1;
+        field->type = WR_NVML_VALUE_TYPE_UNSIGNED_INT;
+        field->status = is_known ? (int)card->instant_status : WR_NVML_ERROR_NOT_SUPPORTED;
+        if (field->status == WR_NVML_SUCCESS)
+            field->value.as_unsigned = milliwatts_of(card, card->instant_mean_seconds);
+    }
+    return WR_NVML_SUCCESS;
+}
+
+int nvmlDeviceGetUtilizationRates(wr_nvml_device device, wr_nvml_utilization *busy)
+{
+    ENTER_CARD(device);
+    *busy = (wr_nvml_utilization){(unsigned)card->utilization_pct, (unsigned)card->utilization_pct / 2};
+    return card->mig ? WR_NVML_ERROR_NOT_SUPPORTED : (int)card->utilization_status;
+}
+
+int nvmlDeviceGetMemoryInfo(wr_nvml_device device, wr_nvml_memory *memory)
+{
+    ENTER_CARD(device);
+    memory->total = (unsigned long long)(TOTAL_GB * GB);
+    memory->used = (unsigned long long)((card->memory_used_gb + RESERVED_GB) * GB);
+    memory->free = memory->total - memory->used;
+    return (int)card->memory_status;
+}
+
+int nvmlDeviceGetMemoryInfo_v2(wr_nvml_device device, wr_nvml_memory_v2 *memory)
+{
+    ENTER_CARD(device);
+    memory->total = (unsigned long long)(TOTAL_GB * GB);
+    memory->reserved = (unsigned long long)(RESERVED_GB * GB);
+    memory->used = (unsigned long long)(card->memory_used_gb * GB);
+    memory->free = memory->total - memory->used - memory->reserved;
+    return memory->version == 0x02000028 ? (int)card->memory_status : VERSION_MISMATCH;
+}
+
+int nvmlDeviceGetTemperature(wr_nvml_device device, int sensor, unsigned *degrees)
+{
+    ENTER_CARD(device);
+    *degrees = (unsigned)card->temperature_c;
+    return sensor == WR_NVML_TEMPERATURE_GPU ? (int)card->temperature_status : INVALID_ARGUMENT;
+}
+
+int nvmlDeviceGetTemperatureV(wr_nvml_device device, wr_nvml_temperature *temperature)
+{
+    ENTER_CARD(device);
+    temperature->degrees_c = (int)card->temperature_c;
+    return temperature->version == 0x0100000C ? (int)card->temperature_status : VERSION_MISMATCH;
+}
+
+int nvmlDeviceGetEnforcedPowerLimit(wr_nvml_device device, unsigned *milliwatts)
+{
+    ENTER_CARD(device);
+    *milliwatts = (unsigned)(card->limit_watts * 1000);
+    return WR_NVML_SUCCESS;
+}
+
+int nvmlDeviceGetMigMode(wr_nvml_device device, unsigned *current, unsigned *pending)
+{
+    ENTER_CARD(device);
+    *current = *pending = (unsigned)card->mig;
+    return WR_NVML_SUCCESS;
+}
+
+int nvmlDeviceGetMaxMigDeviceCount(wr_nvml_device device, unsigned *count)
+{
+    ENTER_CARD(device);
+    *count = card->mig ? SLICES + 1 : 0;
+    return WR_NVML_SUCCESS;
+}
+
+int nvmlDeviceGetMigDeviceHandleByIndex(wr_nvml_device device, unsigned index, wr_nvml_device *slice)
+{
+    ENTER_CARD(device);
+    if (!card->mig || index >= SLICES)
+        return NOT_FOUND;
+    *slice = &handles[device->card][1 + index];
+    return WR_NVML_SUCCESS;
+}
+
+int nvmlDeviceGetDeviceHandleFromMigDeviceHandle(wr_nvml_device slice, wr_nvml_device *parent)
+{
+    ENTER_CARD(slice);
+    *parent = handles[slice->card];
+    return slice->slice ? WR_NVML_SUCCESS : INVALID_ARGUMENT;
+}
+
+/* Zeus asks whether a card is half of a Grace Hopper module. */
+int nvmlDeviceGetC2cModeInfoV(void)
+{
+    return WR_NVML_ERROR_NOT_SUPPORTED;
+}

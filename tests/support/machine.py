@@ -1,0 +1,96 @@
+"""The simulated machine of sim.h, in real time, for commands that tests run.
+
+with Machine(cards=2, sockets=1) as machine:
+    wattrun("--", *machine.load("gpu0", 250, seconds=1), env=machine.env)
+"""
+
+import ctypes
+import os
+import shutil
+import tempfile
+import threading
+import time
+from ctypes import c_bool, c_char_p, c_double, c_int, c_ulong, c_void_p
+from pathlib import Path
+
+from support import PROGRAMS
+
+STANDIN = PROGRAMS / "standins/nvml"
+RAPL_RANGE_JOULES = 262143.32885
+GPU_IDLE_WATTS, CPU_IDLE_WATTS, DRAM_WATTS = 60, 40, 5
+
+SIGNATURES = {
+    "sim_create": (c_void_p, [c_char_p, c_bool]),
+    "sim_add_card": (None, [c_void_p]),
+    "sim_add_zone": (None, [c_void_p, c_char_p, c_char_p, c_char_p, c_double, c_double, c_double]),
+    "sim_set": (None, [c_void_p, c_int, c_char_p, c_double]),
+    "sim_set_watts": (c_double, [c_void_p, c_char_p, c_double]),
+    "sim_joules": (c_double, [c_void_p, c_char_p, c_double]),
+    "sim_driver_calls": (c_ulong, [c_void_p]),
+    "sim_tick_zones": (c_void_p, [c_void_p]),
+    "sim_stop_ticking": (None, [c_void_p]),
+}
+
+
+class Machine:
+    """Its loads are gpu0, gpu1, ..., cpu0, ... and dram0, ... Making one also puts the stand-in NVML in this process."""
+
+    def __init__(self, cards=0, sockets=0, dram=False, range_joules=RAPL_RANGE_JOULES):
+        self._library = ctypes.CDLL(str(STANDIN / "libnvidia-ml.so.1"))
+        for name, (result, arguments) in SIGNATURES.items():
+            function = getattr(self._library, name)
+            function.restype, function.argtypes = result, arguments
+        self.folder = Path(tempfile.mkdtemp(prefix="wattrun-sim-", dir="/dev/shm"))
+        self._state = self._library.sim_create(bytes(self.folder), False)
+        self._ticker = None
+        self.env = {
+            "WATTRUN_SIM": str(self.folder / "state"),
+            "WATTRUN_SYSFS": str(self.folder / "sys"),
+            "LD_LIBRARY_PATH": os.pathsep.join(filter(None, [str(STANDIN), os.environ.get("LD_LIBRARY_PATH")])),
+        }
+        for _ in range(cards):
+            self._library.sim_add_card(self._state)
+        for n in range(sockets):
+            self.add_zone(f"intel-rapl:{n}", f"package-{n}", f"cpu{n}", CPU_IDLE_WATTS, range_joules=range_joules)
+            if dram:
+                self.add_zone(f"intel-rapl:{n}:0", "dram", f"dram{n}", DRAM_WATTS, range_joules=range_joules)
+
+    def add_zone(self, zone, name, load, watts=0, share=1, range_joules=RAPL_RANGE_JOULES):
+        """Call before entering the machine."""
+        self._library.sim_add_zone(self._state, zone.encode(), name.encode(), load.encode(), watts, share, range_joules)
+
+    def __enter__(self):
+        if (self.folder / "sys/class").exists():
+            self._ticker = threading.Thread(target=self._library.sim_tick_zones, args=[self._state])
+            self._ticker.start()
+        return self
+
+    def __exit__(self, *_):
+        self._library.sim_stop_ticking(self._state)
+        if self._ticker:
+            self._ticker.join()
+        shutil.rmtree(self.folder)
+
+    def set(self, card=-1, **settings):
+        """Sets a card's SIM_CARD_SETTINGS, or with no card the SIM_DRIVER_SETTINGS."""
+        for name, value in settings.items():
+            self._library.sim_set(self._state, card, name.encode(), value)
+
+    def set_watts(self, load, watts):
+        self._library.sim_set_watts(self._state, load.encode(), watts)
+
+    def joules(self, prefix="", at=None):
+        """The true running total of the loads whose names begin so, now or at a recent time.monotonic()."""
+        return self._library.sim_joules(self._state, prefix.encode(), time.monotonic() if at is None else at)
+
+    def driver_calls(self):
+        return self._library.sim_driver_calls(self._state)
+
+    @staticmethod
+    def load(load, watts, seconds):
+        """A job that holds a load at some power for a while, then prints the true joules of the machine meanwhile."""
+        return [str(PROGRAMS / "sim_load"), load, str(watts), str(seconds)]
+
+    @staticmethod
+    def uuid(card):
+        return f"GPU-5a{card}00000-1111-2222-3333-444444444444"

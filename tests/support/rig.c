@@ -1,0 +1,173 @@
+#include "support/rig.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+
+static int set_up(void **state, bool virtual_time)
+{
+    rig *bench = *state = calloc(1, sizeof *bench);
+    char path[512];
+
+    /* Counters that are rewritten each millisecond belong in memory. */
+    setenv("TMPDIR", "/dev/shm", 0);
+    /* Once loaded, it is what the loader finds under that name. */
+    if (!bench || scratch_setup(&bench->folder) != 0 ||
+        !dlopen(TEST_BINARY_DIR "/standins/nvml/libnvidia-ml.so.1", RTLD_NOW))
+        return -1;
+    bench->machine = sim_create(bench->folder, virtual_time);
+    snprintf(path, sizeof path, "%s/state", bench->machine->folder);
+    setenv("WATTRUN_SIM", path, 1);
+    snprintf(path, sizeof path, "%s/sys", bench->machine->folder);
+    setenv("WATTRUN_SYSFS", path, 1);
+    unsetenv("CUDA_VISIBLE_DEVICES");
+    unsetenv("CUDA_DEVICE_ORDER");
+    return 0;
+}
+
+int rig_setup(void **state)
+{
+    return set_up(state, true);
+}
+
+int rig_setup_in_real_time(void **state)
+{
+    return set_up(state, false);
+}
+
+int rig_teardown(void **state)
+{
+    rig *bench = *state;
+
+    wattrun_sample_free(bench->sample);
+    wattrun_meter_close(bench->meter);
+    sim_stop_ticking(bench->machine);
+    if (bench->has_ticker)
+        pthread_join(bench->ticker, NULL);
+    int result = scratch_teardown(&bench->folder);
+    free(bench);
+    return result;
+}
+
+void rig_add_cards(rig *bench, int count)
+{
+    for (int i = 0; i < count; i++)
+        sim_add_card(bench->machine);
+}
+
+void rig_add_socket(rig *bench, int number, double range_joules)
+{
+    char zone[32], name[32], load[16];
+
+    snprintf(zone, sizeof zone, "intel-rapl:%d", number);
+    snprintf(name, sizeof name, "package-%d", number);
+    snprintf(load, sizeof load, "cpu%d", number);
+    sim_add_zone(bench->machine, zone, name, load, 40, 1, range_joules);
+    snprintf(zone, sizeof zone, "intel-rapl:%d:0", number);
+    sim_add_zone(bench->machine, zone, "core", load, 40, 0.7, range_joules);
+    snprintf(zone, sizeof zone, "intel-rapl:%d:1", number);
+    snprintf(load, sizeof load, "dram%d", number);
+    sim_add_zone(bench->machine, zone, "dram", load, 5, 1, range_joules);
+}
+
+void rig_make_card_old(rig *bench, int card)
+{
+    sim_card *old = &bench->machine->cards[card];
+
+    old->counter_status = old->instant_status = 3;
+    old->architecture = 4;
+    old->power_refresh_seconds = 0.02;
+    old->default_mean_seconds = 0.01;
+}
+
+void rig_set_gpu_watts(rig *bench, double watts)
+{
+    for (int i = 0; i < bench->machine->card_count; i++)
+        sim_set_watts(bench->machine, bench->machine->loads[bench->machine->cards[i].load].name, watts);
+}
+
+static double now_hook(void *machine)
+{
+    return sim_now(machine);
+}
+
+static void sleep_hook(void *machine, double time)
+{
+    sim_sleep_until(machine, time);
+}
+
+static bool is_virtual(const rig *bench)
+{
+    return !isnan(bench->machine->virtual_now);
+}
+
+void rig_open(rig *bench, const wattrun_meter_options *options)
+{
+    wr_meter_hooks hooks = {.context = bench->machine, .now = now_hook, .sleep_until = sleep_hook};
+    wattrun_error err;
+
+    wattrun_meter_close(bench->meter);
+    if (!is_virtual(bench) && !bench->has_ticker && bench->machine->zone_count > 0)
+        bench->has_ticker = pthread_create(&bench->ticker, NULL, sim_tick_zones, bench->machine) == 0;
+    assert_ok(wr_meter_open(options, is_virtual(bench) ? &hooks : NULL, &bench->meter, &err), err);
+}
+
+void rig_wait(rig *bench, double seconds)
+{
+    double time = sim_now(bench->machine) + seconds;
+
+    if (is_virtual(bench) && bench->meter)
+        wr_meter_run_until(bench->meter, time);
+    else
+        sim_sleep_until(bench->machine, time);
+}
+
+static double true_joules_so_far(rig *bench)
+{
+    return sim_joules(bench->machine, "", sim_now(bench->machine));
+}
+
+rig_window rig_begin(rig *bench)
+{
+    rig_window begun;
+    wattrun_error err;
+
+    assert_ok(wattrun_window_begin(bench->meter, &begun.window, &err), err);
+    begun.true_joules_before = true_joules_so_far(bench);
+    return begun;
+}
+
+double rig_end(rig *bench, rig_window begun, unsigned flags)
+{
+    double truth = true_joules_so_far(bench) - begun.true_joules_before;
+    wattrun_error err;
+
+    wattrun_sample_free(bench->sample);
+    assert_ok(wattrun_window_end(begun.window, flags, &bench->sample, &err), err);
+    return truth;
+}
+
+double rig_measure(rig *bench, double seconds, unsigned flags)
+{
+    rig_window begun = rig_begin(bench);
+
+    rig_wait(bench, seconds);
+    return rig_end(bench, begun, flags);
+}
+
+const char *sample_warning(const wattrun_sample *sample, const char *code)
+{
+    for (const wattrun_warning *const *warning = sample->warnings; *warning; warning++) {
+        if (strcmp((*warning)->code, code) == 0)
+            return (*warning)->message;
+    }
+    return NULL;
+}
+
+size_t sample_device_count(const wattrun_sample *sample)
+{
+    size_t count = 0;
+
+    while (sample->devices[count])
+        count++;
+    return count;
+}

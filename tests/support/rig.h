@@ -1,0 +1,61 @@
+/* A meter on the simulated machine, through the real sources. */
+#ifndef TESTS_SUPPORT_RIG_H
+#define TESTS_SUPPORT_RIG_H
+
+#include <pthread.h>
+
+#include "meter/meter.h"
+#include "support/sim.h"
+#include "support/testing.h"
+
+typedef struct rig {
+    void *folder;
+    sim_machine *machine;
+    wattrun_meter *meter;
+    wattrun_sample *sample; /* the latest one */
+    pthread_t ticker;
+    bool has_ticker;
+} rig;
+
+/* Setups that make *state a rig with an empty machine, on a virtual clock or the real one. */
+int rig_setup(void **state);
+int rig_setup_in_real_time(void **state);
+int rig_teardown(void **state);
+#define rig_test(test) cmocka_unit_test_setup_teardown(test, rig_setup, rig_teardown)
+#define real_time_rig_test(test) cmocka_unit_test_setup_teardown(test, rig_setup_in_real_time, rig_teardown)
+
+void rig_add_cards(rig *bench, int count);
+/* A package at 40 W with a core zone, and DRAM at 5 W. */
+void rig_add_socket(rig *bench, int number, double range_joules);
+/* As cards were before Volta: no counter, and a quick power sensor. */
+void rig_make_card_old(rig *bench, int card);
+void rig_set_gpu_watts(rig *bench, double watts);
+
+/* Closes any meter that was open. */
+void rig_open(rig *bench, const wattrun_meter_options *options);
+void rig_wait(rig *bench, double seconds);
+
+typedef struct rig_window {
+    wattrun_window *window;
+    double true_joules_before;
+} rig_window;
+
+rig_window rig_begin(rig *bench);
+/* Leaves the result in bench->sample, and returns the truth. */
+double rig_end(rig *bench, rig_window begun, unsigned flags);
+double rig_measure(rig *bench, double seconds, unsigned flags);
+
+/* The message of the first warning with this code, or NULL. */
+const char *sample_warning(const wattrun_sample *sample, const char *code);
+size_t sample_device_count(const wattrun_sample *sample);
+
+#define assert_no_warning(sample) check_that(!(sample)->warnings[0], "warning: %s", (sample)->warnings[0]->message)
+/* The error is within a share of the truth, and within the bound that the sample gives. */
+#define assert_energy(sample, truth, share)                                                                            \
+    do {                                                                                                               \
+        double true_joules = (truth);                                                                                  \
+        assert_near((sample)->energy_joules, true_joules, (share)*true_joules);                                        \
+        assert_near((sample)->energy_joules, true_joules, (sample)->uncertainty_joules);                               \
+    } while (0)
+
+#endif

@@ -1,0 +1,120 @@
+/* A simulated machine whose true energy is known.
+ *
+ * Its state is a file, named by WATTRUN_SIM, that any process may map: the stand-in NVML reads it, a thread writes RAPL
+ * counters from it, and jobs change the load in it. Time is the monotonic clock, or a virtual one. */
+#ifndef TESTS_SUPPORT_SIM_H
+#define TESTS_SUPPORT_SIM_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+enum {
+    SIM_MOST_CARDS = 8,
+    SIM_MOST_LOADS = 16,
+    SIM_MOST_ZONES = 16,
+    SIM_HISTORY = 1024,
+};
+
+typedef struct sim_step {
+    double time, watts, joules;
+} sim_step;
+
+/* A part that draws power: gpu0, cpu0, dram0 and so on. */
+typedef struct sim_load {
+    char name[16];
+    sim_step steps[SIM_HISTORY];
+    atomic_ulong count;
+} sim_load;
+
+/* Each is a number that sim_set() sets by name. A status is what NVML returns for that reading. */
+#define SIM_CARD_SETTINGS(X)                                                                                           \
+    X(tick_seconds, 0.1)                                                                                               \
+    X(phase_seconds, 0)                                                                                                \
+    X(jitter_seconds, 0)                                                                                               \
+    X(counter_scale, 1)                                                                                                \
+    X(reset_at, INFINITY)                                                                                              \
+    X(frozen_at, INFINITY)                                                                                             \
+    X(lost, 0)                                                                                                         \
+    X(architecture, 8)                                                                                                 \
+    X(model, 0)                                                                                                        \
+    X(pci_bus, 0)                                                                                                      \
+    X(mig, 0)                                                                                                          \
+    X(limit_watts, 350)                                                                                                \
+    X(power_refresh_seconds, 0.1)                                                                                      \
+    X(instant_mean_seconds, 0.1)                                                                                       \
+    X(default_mean_seconds, 1)                                                                                         \
+    X(replayed_watts, NAN)                                                                                             \
+    X(utilization_pct, 80)                                                                                             \
+    X(memory_used_gb, 4)                                                                                               \
+    X(temperature_c, 60)                                                                                               \
+    X(handle_status, 0)                                                                                                \
+    X(counter_status, 0)                                                                                               \
+    X(instant_status, 0)                                                                                               \
+    X(power_status, 0)                                                                                                 \
+    X(utilization_status, 0)                                                                                           \
+    X(memory_status, 0)                                                                                                \
+    X(temperature_status, 0)
+
+/* With `hang` set every call waits until it is cleared. */
+#define SIM_DRIVER_SETTINGS(X)                                                                                         \
+    X(init_status, 0)                                                                                                  \
+    X(call_seconds, 0)                                                                                                 \
+    X(hang, 0)
+
+#define SIM_FIELD(name, usual) _Atomic double name;
+
+typedef struct sim_card {
+    SIM_CARD_SETTINGS(SIM_FIELD)
+    int load;
+} sim_card;
+
+typedef struct sim_zone {
+    char folder[512];
+    int load;
+    double share; /* of its load's energy */
+    double range_joules;
+    double start_joules;
+} sim_zone;
+
+typedef struct sim_machine {
+    SIM_DRIVER_SETTINGS(SIM_FIELD)
+    _Atomic double virtual_now; /* NaN in real time */
+    atomic_ulong driver_calls;
+    atomic_int hung_calls;
+    atomic_bool ticking;
+    atomic_flag writing;
+    char folder[256];
+    int card_count, load_count, zone_count;
+    sim_card cards[SIM_MOST_CARDS];
+    sim_load loads[SIM_MOST_LOADS];
+    sim_zone zones[SIM_MOST_ZONES];
+} sim_machine;
+
+/* The state goes in FOLDER/state and the sysfs tree in FOLDER/sys. A mapping lasts as long as its process. */
+sim_machine *sim_create(const char *folder, bool virtual_time);
+sim_machine *sim_attach(const char *state_path);
+
+/* Cards idle at 60 W, and tick out of phase with one another. */
+void sim_add_card(sim_machine *machine);
+/* A RAPL zone, such as "intel-rapl:0:1", that shows a share of a load. A new load starts at `watts`. */
+void sim_add_zone(sim_machine *machine, const char *id, const char *name, const char *load, double watts, double share,
+                  double range_joules);
+/* A card's setting, or with `card` -1 the driver's. Unknown names, here and below, abort. */
+void sim_set(sim_machine *machine, int card, const char *name, double value);
+
+double sim_now(sim_machine *machine);
+void sim_sleep_until(sim_machine *machine, double time);
+unsigned long sim_driver_calls(sim_machine *machine);
+
+/* Returns what it drew until now. */
+double sim_set_watts(sim_machine *machine, const char *name, double watts);
+/* The truth since the machine was made, for a recent time: of the loads whose names begin with `prefix`. */
+double sim_joules(sim_machine *machine, const char *prefix, double time);
+double sim_load_joules(const sim_load *load, double time);
+
+/* In real time the RAPL files move only while a thread is inside sim_tick_zones(). */
+void sim_write_zones(sim_machine *machine);
+void *sim_tick_zones(void *argument);
+void sim_stop_ticking(sim_machine *machine);
+
+#endif
