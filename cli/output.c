@@ -84,6 +84,9 @@ int cli_fail(const cli_arguments *arguments, const wattrun_error *err)
     case WATTRUN_ERROR_INVALID:
     case WATTRUN_ERROR_LIMIT:
     case WATTRUN_ERROR_UNSUPPORTED:
+    case WATTRUN_ERROR_KEY:
+    case WATTRUN_ERROR_MISSING_VALUE:
+    case WATTRUN_ERROR_INTERPOLATION:
         return cli_bad_input(arguments->command);
     default:
         return arguments->command->exits_as_job ? CLI_EXIT_BEFORE_JOB : CLI_EXIT_FAILURE;

@@ -35,15 +35,18 @@ WATTRUN_BEGIN_DECLS
     X(WATTRUN_ERROR_MEMORY, 1, "memory")           /* an allocation failed */                                          \
     X(WATTRUN_ERROR_SYSTEM, 2, "system")           /* a file, process or thread call failed */                         \
     X(WATTRUN_ERROR_ARGUMENT, 3, "argument")       /* the caller passed something unusable */                          \
-    X(WATTRUN_ERROR_NOT_FOUND, 4, "not_found")     /* a named file, run or key does not exist */                       \
+    X(WATTRUN_ERROR_NOT_FOUND, 4, "not_found")     /* a named file, recipe or run does not exist */                    \
     X(WATTRUN_ERROR_INVALID, 5, "invalid")         /* a file or text breaks its format's rules */                      \
     X(WATTRUN_ERROR_LIMIT, 6, "limit")             /* input is past a documented limit */                              \
     X(WATTRUN_ERROR_UNSUPPORTED, 7, "unsupported") /* valid, but not something this release does */                    \
     X(WATTRUN_ERROR_BUSY, 8, "busy")               /* another process holds it */                                      \
     X(WATTRUN_ERROR_TIMEOUT, 9, "timeout")                                                                             \
-    X(WATTRUN_ERROR_FORKED, 10, "forked")           /* the handle belongs to the parent process */                     \
-    X(WATTRUN_ERROR_INTERRUPTED, 11, "interrupted") /* a signal ended the work */                                      \
-    X(WATTRUN_ERROR_JOB, 12, "job")                 /* a child process that had to succeed did not */
+    X(WATTRUN_ERROR_FORKED, 10, "forked")               /* the handle belongs to the parent process */                 \
+    X(WATTRUN_ERROR_INTERRUPTED, 11, "interrupted")     /* a signal ended the work */                                  \
+    X(WATTRUN_ERROR_JOB, 12, "job")                     /* a child process that had to succeed did not */              \
+    X(WATTRUN_ERROR_KEY, 13, "key")                     /* a config has no such key or index */                        \
+    X(WATTRUN_ERROR_MISSING_VALUE, 14, "missing_value") /* a value that is needed is still ??? */                      \
+    X(WATTRUN_ERROR_INTERPOLATION, 15, "interpolation") /* a ${...} is malformed or cannot be resolved */
 
 typedef enum wattrun_status {
 #define WATTRUN_STATUS_ENUMERATOR(name, number, text) name = (number),

@@ -4,6 +4,7 @@
 
 #include <wattrun/base.h>
 #include <wattrun/meter.h>
+#include <wattrun/recipe.h>
 #include <wattrun/render.h>
 #include <wattrun/value.h>
 

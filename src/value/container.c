@@ -1,3 +1,4 @@
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,16 +11,17 @@ enum {
 
 static uint64_t hash_key(const wattrun_value *key)
 {
-    switch (key->kind) {
-    case WATTRUN_KIND_STRING:
+    if (key->kind == WATTRUN_KIND_STRING || key->kind == WATTRUN_KIND_BIG_INT)
         return wr_hash(key->text, key->length);
-    case WATTRUN_KIND_INT:
-        return wr_hash(&key->integer, sizeof key->integer);
-    case WATTRUN_KIND_FLOAT:
-        return key->number == 0 ? 0 : wr_hash(&key->number, sizeof key->number);
-    default:
-        return key->kind;
-    }
+    double number = wr_as_double(key);
+    return number == 0 || isnan(number) ? 0 : wr_hash(&number, sizeof number);
+}
+
+static bool same_key(const wattrun_value *a, const wattrun_value *b)
+{
+    if (a->kind == WATTRUN_KIND_STRING && b->kind == WATTRUN_KIND_STRING)
+        return a->length == b->length && memcmp(a->text, b->text, a->length) == 0;
+    return a->kind == b->kind ? wr_value_equal(a, b) : wr_value_alike(a, b);
 }
 
 static uint32_t *slot_for(const wattrun_value *map, const wattrun_value *key)
@@ -27,9 +29,15 @@ static uint32_t *slot_for(const wattrun_value *map, const wattrun_value *key)
     size_t mask = map->slot_count - 1;
     size_t at = hash_key(key) & mask;
 
-    while (map->slots[at] != 0 && !wr_value_equal(map->entries[map->slots[at] - 1].key, key))
+    while (map->slots[at] != 0 && !same_key(map->entries[map->slots[at] - 1].key, key))
         at = (at + 1) & mask;
     return &map->slots[at];
+}
+
+static void fill_index(wattrun_value *map)
+{
+    for (size_t i = 0; i < map->count; i++)
+        *slot_for(map, map->entries[i].key) = (uint32_t)i + 1;
 }
 
 /* Keeps the index at most half full once another entry has been added. */
@@ -44,8 +52,7 @@ static bool reserve_index(wattrun_value *map)
     free(map->slots);
     map->slots = slots;
     map->slot_count = slot_count;
-    for (size_t i = 0; i < map->count; i++)
-        *slot_for(map, map->entries[i].key) = (uint32_t)i + 1;
+    fill_index(map);
     return true;
 }
 
@@ -59,16 +66,22 @@ wr_entry *wr_map_find(const wattrun_value *map, const wattrun_value *key)
         return slot > 0 ? &map->entries[slot - 1] : NULL;
     }
     for (size_t i = 0; i < map->count; i++) {
-        if (wr_value_equal(map->entries[i].key, key))
+        if (same_key(map->entries[i].key, key))
             return &map->entries[i];
     }
     return NULL;
 }
 
+wr_entry *wr_map_find_text(const wattrun_value *map, const char *key, size_t length)
+{
+    wattrun_value wanted = {.kind = WATTRUN_KIND_STRING, .text = (char *)key, .length = length};
+
+    return wr_map_find(map, &wanted);
+}
+
 wattrun_value *wr_map_get(const wattrun_value *map, const char *key)
 {
-    wattrun_value wanted = {.kind = WATTRUN_KIND_STRING, .text = (char *)key, .length = strlen(key)};
-    wr_entry *entry = wr_map_find(map, &wanted);
+    wr_entry *entry = wr_map_find_text(map, key, strlen(key));
 
     return entry ? entry->value : NULL;
 }
@@ -92,7 +105,40 @@ bool wr_list_add(wattrun_value *list, wattrun_value *item)
     if (!list || !item || item->failed || !reserve_entry(list))
         return give_up(list, NULL, item);
     list->entries[list->count++] = (wr_entry){NULL, item};
+    item->parent = list;
     return true;
+}
+
+bool wr_list_insert(wattrun_value *list, size_t index, wattrun_value *item)
+{
+    if (!wr_list_add(list, item))
+        return false;
+    memmove(list->entries + index + 1, list->entries + index, (list->count - 1 - index) * sizeof(wr_entry));
+    list->entries[index].value = item;
+    return true;
+}
+
+wattrun_value *wr_entry_swap(wattrun_value *container, wr_entry *entry, wattrun_value *item)
+{
+    wattrun_value *old = entry->value;
+
+    entry->value = item;
+    item->parent = container;
+    return old;
+}
+
+wattrun_value *wr_entry_remove(wattrun_value *container, wr_entry *entry)
+{
+    wattrun_value *old = entry->value;
+
+    wattrun_value_free(entry->key);
+    container->count--;
+    memmove(entry, entry + 1, (size_t)(container->entries + container->count - entry) * sizeof *entry);
+    if (container->slots) {
+        memset(container->slots, 0, container->slot_count * sizeof *container->slots);
+        fill_index(container);
+    }
+    return old;
 }
 
 bool wr_map_set_entry(wattrun_value *map, wattrun_value *key, wattrun_value *item)
@@ -103,8 +149,7 @@ bool wr_map_set_entry(wattrun_value *map, wattrun_value *key, wattrun_value *ite
     wr_entry *entry = wr_map_find(map, key);
     if (entry) {
         wattrun_value_free(key);
-        wattrun_value_free(entry->value);
-        entry->value = item;
+        wattrun_value_free(wr_entry_swap(map, entry, item));
         return true;
     }
     if (!reserve_entry(map) || !reserve_index(map))
@@ -112,6 +157,7 @@ bool wr_map_set_entry(wattrun_value *map, wattrun_value *key, wattrun_value *ite
     if (map->slots)
         *slot_for(map, key) = (uint32_t)map->count + 1;
     map->entries[map->count++] = (wr_entry){key, item};
+    item->parent = map;
     return true;
 }
 

@@ -103,6 +103,9 @@ static void write_value(wr_buffer *out, const wattrun_value *value, unsigned fla
     case WATTRUN_KIND_INT:
         wr_buffer_printf(out, "%" PRId64, value->integer);
         break;
+    case WATTRUN_KIND_BIG_INT:
+        wr_buffer_add(out, value->text, value->length);
+        break;
     case WATTRUN_KIND_FLOAT:
         write_float(out, value->number, flags);
         break;

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/number.h"
+
 static wattrun_value *allocate(wattrun_value contents, size_t extra)
 {
     wattrun_value *value = malloc(sizeof *value + extra);
@@ -60,14 +62,9 @@ wattrun_value *wr_map(void)
     return allocate((wattrun_value){.kind = WATTRUN_KIND_MAP, .entries = NULL}, 0);
 }
 
-static bool is_container(const wattrun_value *value)
-{
-    return value && (value->kind == WATTRUN_KIND_LIST || value->kind == WATTRUN_KIND_MAP);
-}
-
 void wattrun_value_free(wattrun_value *value)
 {
-    if (is_container(value)) {
+    if (wr_is_container(value)) {
         for (size_t i = 0; i < value->count; i++) {
             wattrun_value_free(value->entries[i].key);
             wattrun_value_free(value->entries[i].value);
@@ -78,13 +75,16 @@ void wattrun_value_free(wattrun_value *value)
     free(value);
 }
 
-wattrun_value *wr_value_copy(const wattrun_value *value)
+static bool has_text(const wattrun_value *value)
 {
-    if (!value)
-        return wr_null();
-    if (value->kind == WATTRUN_KIND_STRING)
+    return value->kind == WATTRUN_KIND_STRING || value->kind == WATTRUN_KIND_BIG_INT;
+}
+
+static wattrun_value *copy_contents(const wattrun_value *value)
+{
+    if (has_text(value))
         return wr_string_sized(value->text, value->length);
-    if (!is_container(value))
+    if (!wr_is_container(value))
         return allocate(*value, 0);
 
     wattrun_value *copy = value->kind == WATTRUN_KIND_MAP ? wr_map() : wr_list();
@@ -99,6 +99,41 @@ wattrun_value *wr_value_copy(const wattrun_value *value)
         return copy;
     wattrun_value_free(copy);
     return NULL;
+}
+
+wattrun_value *wr_value_copy(const wattrun_value *value)
+{
+    wattrun_value *copy = value ? copy_contents(value) : wr_null();
+
+    if (value && copy) {
+        copy->kind = value->kind;
+        copy->marks = value->marks & WR_MARK_SECRET;
+        copy->origin = value->origin;
+        copy->parent = NULL;
+    }
+    return copy;
+}
+
+size_t wr_value_weight(const wattrun_value *value)
+{
+    if (!value)
+        return 0;
+    size_t weight = WR_VALUE_WEIGHT + (has_text(value) ? value->length : 0);
+    for (size_t i = 0; i < wattrun_value_count(value); i++)
+        weight += wr_value_weight(value->entries[i].key) + wr_value_weight(value->entries[i].value);
+    return weight;
+}
+
+size_t wr_value_height(const wattrun_value *value)
+{
+    size_t tallest = 0;
+
+    for (size_t i = 0; i < wattrun_value_count(value); i++) {
+        size_t height = wr_value_height(value->entries[i].value);
+
+        tallest = height > tallest ? height : tallest;
+    }
+    return tallest + wr_is_container(value);
 }
 
 wattrun_status wattrun_value_copy(const wattrun_value *value, wattrun_value **out, wattrun_error *err)
@@ -117,37 +152,12 @@ wattrun_status wr_value_finish(wattrun_value *value, wattrun_value **out, wattru
     return WATTRUN_OK;
 }
 
-static bool containers_equal(const wattrun_value *a, const wattrun_value *b)
+const char *wr_kind_name(const wattrun_value *value)
 {
-    if (a->count != b->count)
-        return false;
-    for (size_t i = 0; i < a->count; i++) {
-        const wr_entry *other = a->kind == WATTRUN_KIND_MAP ? wr_map_find(b, a->entries[i].key) : &b->entries[i];
+    static const char *const names[] = {"null",     "a boolean", "an integer", "a float",
+                                        "a string", "a list",    "a mapping",  "an integer"};
 
-        if (!other || !wr_value_equal(a->entries[i].value, other->value))
-            return false;
-    }
-    return true;
-}
-
-bool wr_value_equal(const wattrun_value *a, const wattrun_value *b)
-{
-    if (!a || !b || a->kind != b->kind)
-        return a == b;
-    switch (a->kind) {
-    case WATTRUN_KIND_NULL:
-        return true;
-    case WATTRUN_KIND_BOOL:
-        return a->boolean == b->boolean;
-    case WATTRUN_KIND_INT:
-        return a->integer == b->integer;
-    case WATTRUN_KIND_FLOAT:
-        return a->number == b->number || (isnan(a->number) && isnan(b->number));
-    case WATTRUN_KIND_STRING:
-        return a->length == b->length && memcmp(a->text, b->text, a->length) == 0;
-    default:
-        return containers_equal(a, b);
-    }
+    return names[wattrun_value_kind(value)];
 }
 
 wattrun_kind wattrun_value_kind(const wattrun_value *value)
@@ -169,6 +179,8 @@ double wattrun_value_number(const wattrun_value *value)
 {
     if (value && value->kind == WATTRUN_KIND_INT)
         return (double)value->integer;
+    if (value && value->kind == WATTRUN_KIND_BIG_INT)
+        return wr_strtod(value->text, NULL);
     return value && value->kind == WATTRUN_KIND_FLOAT ? value->number : NAN;
 }
 
@@ -177,9 +189,14 @@ const char *wattrun_value_string(const wattrun_value *value, const char *fallbac
     return value && value->kind == WATTRUN_KIND_STRING ? value->text : fallback;
 }
 
+size_t wattrun_value_string_length(const wattrun_value *value)
+{
+    return value && value->kind == WATTRUN_KIND_STRING ? value->length : 0;
+}
+
 size_t wattrun_value_count(const wattrun_value *value)
 {
-    return is_container(value) ? value->count : 0;
+    return wr_is_container(value) ? value->count : 0;
 }
 
 const wattrun_value *wattrun_value_at(const wattrun_value *value, size_t index)

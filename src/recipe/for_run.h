@@ -1,0 +1,34 @@
+/* What a run needs of a recipe beyond the public calls. */
+#ifndef WR_RECIPE_FOR_RUN_H
+#define WR_RECIPE_FOR_RUN_H
+
+#include <wattrun/recipe.h>
+
+#include "value/value.h"
+
+/* A NULL field changes nothing. */
+typedef struct wr_run_facts {
+    const char *output_dir;      /* ${hydra:runtime.output_dir} */
+    const char *cwd;             /* ${hydra:runtime.cwd} */
+    const char *job_name;        /* ${hydra:job.name}, unless the recipe sets it */
+    const char *checkpoint_root; /* what ${hydra_output_dir:ROOT,NAME} takes for a null or empty ROOT */
+} wr_run_facts;
+
+wattrun_status wr_recipe_enter_run(wattrun_recipe *recipe, const wr_run_facts *facts, wattrun_error *err);
+
+/* From now on the variables that `is_secret` names are not pinned. In what wattrun_recipe_resolve() gives, each value
+ * that came from one of them, or from a value of the tree marked WR_MARK_SECRET, has that mark. */
+void wr_recipe_know_secrets(wattrun_recipe *recipe, bool (*is_secret)(const char *variable));
+
+/* Rewrites each ${now:} and ${oc.env:} to give today's result on any later day, in plain OmegaConf too. One that fails
+ * today stays as written. */
+wattrun_status wr_recipe_pin(wattrun_recipe *recipe, wattrun_error *err);
+
+/* The unresolved tree, to mark, or to mask in a copy of the recipe. */
+wattrun_value *wr_recipe_tree(wattrun_recipe *recipe);
+
+/* The tree with Hydra's node under `hydra`: the form from which _load() and _from_value() restore both. That node holds
+ * the overrides as typed, in overrides.task, overrides.hydra and job.override_dirname. NULL if memory ran out. */
+wattrun_value *wr_recipe_with_hydra(const wattrun_recipe *recipe);
+
+#endif
