@@ -30,6 +30,16 @@ double wr_unix_seconds(void)
     return seconds_on(CLOCK_REALTIME);
 }
 
+double wr_thread_cpu_seconds(void)
+{
+    return seconds_on(CLOCK_THREAD_CPUTIME_ID);
+}
+
+double wr_process_cpu_seconds(void)
+{
+    return seconds_on(CLOCK_PROCESS_CPUTIME_ID);
+}
+
 void wr_sleep_until(double monotonic_seconds)
 {
     for (double left; (left = monotonic_seconds - wr_monotonic_seconds()) > 0;) {

@@ -7,6 +7,8 @@
 /* Seconds on a clock that never steps and that all processes of a host share. A double keeps it to 8 ns for a year. */
 double wr_monotonic_seconds(void);
 double wr_unix_seconds(void);
+double wr_thread_cpu_seconds(void);
+double wr_process_cpu_seconds(void);
 void wr_sleep_until(double monotonic_seconds);
 
 /* Condition variables that wait on the monotonic clock. Both return 0 or an errno value. */

@@ -1,0 +1,222 @@
+/* These always read the real /proc: WATTRUN_PROCFS stands in for the host, not for our own children. */
+#include "system/processes.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "system/procfs.h"
+
+enum {
+    MOST_PIDS_TO_TRY = 512,  /* past this, listing /proc is quicker than trying each id */
+    LONGEST_GAP_SECONDS = 30 /* in which the ids are taken not to have gone all the way round */
+};
+
+static bool read_text(const char *path, char *text, size_t size)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return false;
+    ssize_t length = read(fd, text, size - 1);
+    close(fd);
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+static bool read_process_file(pid_t pid, const char *name, char *text, size_t size)
+{
+    char path[64];
+
+    snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, name);
+    return read_text(path, text, size);
+}
+
+bool wr_process_read(pid_t pid, wr_process_info *info)
+{
+    char text[1280];
+
+    return read_process_file(pid, "stat", text, sizeof text) &&
+           wr_procfs_process(text, (double)sysconf(_SC_CLK_TCK), (double)sysconf(_SC_PAGESIZE), info);
+}
+
+bool wr_process_io(pid_t pid, double *read_bytes, double *write_bytes)
+{
+    char text[512];
+
+    if (!read_process_file(pid, "io", text, sizeof text))
+        return false;
+    *read_bytes = wr_procfs_labelled(text, "read_bytes:");
+    *write_bytes = wr_procfs_labelled(text, "write_bytes:");
+    return !isnan(*read_bytes + *write_bytes);
+}
+
+double wr_process_proportional_bytes(pid_t pid)
+{
+    char text[512];
+
+    return read_process_file(pid, "smaps_rollup", text, sizeof text) ? wr_procfs_labelled(text, "Pss:") * 1024 : NAN;
+}
+
+/* Not opendir(), which allocates. */
+static void visit_numbered_entries(int folder, void (*visit)(void *, int), void *context)
+{
+    _Alignas(struct dirent64) char entries[8192];
+
+    for (long length;
+         (length = syscall(SYS_getdents64, folder, entries, sizeof entries - sizeof(struct dirent64))) > 0;) {
+        for (long at = 0; at < length;) {
+            const struct dirent64 *entry = (const void *)(entries + at);
+            const char *name = entry->d_name;
+            uint64_t number;
+
+            if (wr_scan_u64(&name, &number) && number <= INT_MAX)
+                visit(context, (int)number);
+            at += entry->d_reclen;
+        }
+    }
+}
+
+static void visit_all(wr_process_visitor visit, void *context)
+{
+    int folder = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (folder < 0)
+        return;
+    visit_numbered_entries(folder, visit, context);
+    close(folder);
+}
+
+/* Many kernels are built without /proc/PID/task/TID/children. */
+void wr_process_visit_children(pid_t parent, wr_process_visitor visit, void *context)
+{
+    (void)parent;
+    visit_all(visit, context);
+}
+
+static pid_t newest_pid(void)
+{
+    char text[128];
+
+    /* Container runtimes make up /proc/loadavg, so it comes second. */
+    text[0] = ' ';
+    if (read_text("/proc/sys/kernel/ns_last_pid", text + 1, sizeof text - 1) ||
+        read_text("/proc/loadavg", text, sizeof text))
+        return wr_procfs_newest_pid(text);
+    return 0;
+}
+
+void wr_births_start(wr_births *births)
+{
+    births->newest_pid[0] = births->newest_pid[1] = newest_pid();
+    births->looked_at = wr_monotonic_seconds();
+}
+
+typedef struct pid_range {
+    pid_t after, last;
+    wr_process_visitor visit;
+    void *context;
+} pid_range;
+
+static void visit_if_in_range(void *context, pid_t pid)
+{
+    const pid_range *range = context;
+    bool wrapped = range->last < range->after;
+
+    if (wrapped ? pid > range->after || pid <= range->last : pid > range->after && pid <= range->last)
+        range->visit(range->context, pid);
+}
+
+/* Ids are given out in order, so only the new ones need a look. Each gets two, since a process has its id a moment
+ * before it appears in /proc. */
+void wr_births_visit(wr_births *births, const pid_t *parents, size_t count, wr_process_visitor visit, void *context)
+{
+    pid_range range = {births->newest_pid[1], newest_pid(), visit, context};
+    double now = wr_monotonic_seconds();
+
+    (void)parents;
+    (void)count;
+    if (range.last == 0 || now - births->looked_at > LONGEST_GAP_SECONDS) {
+        visit_all(visit, context);
+    } else if (range.last < range.after || range.last - range.after > MOST_PIDS_TO_TRY) {
+        visit_all(visit_if_in_range, &range);
+    } else {
+        for (pid_t pid = range.after; pid < range.last;)
+            visit(context, ++pid);
+    }
+    *births = (wr_births){{range.last, births->newest_pid[0]}, now};
+}
+
+bool wr_process_adopt_orphans(bool adopt)
+{
+    int earlier = 0;
+
+    prctl(PR_GET_CHILD_SUBREAPER, &earlier);
+    prctl(PR_SET_CHILD_SUBREAPER, (unsigned long)adopt);
+    return earlier;
+}
+
+void wr_process_die_with_parent(void)
+{
+    prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL);
+}
+
+void wr_process_rename(const char *name)
+{
+    enum {
+        STATE = 3,
+        ARGUMENTS_START = 48
+    };
+    char text[1280];
+    uint64_t start, end;
+
+    prctl(PR_SET_NAME, name);
+    const char *at = read_text("/proc/self/stat", text, sizeof text) ? strrchr(text, ')') : NULL;
+    for (int field = STATE; at && field <= ARGUMENTS_START; field++)
+        at = strchr(at + 1, ' ');
+    if (at && wr_scan_u64(&at, &start) && wr_scan_u64(&at, &end) && start > 0 && end > start) {
+        char *arguments = (char *)(uintptr_t)start; // NOLINT(performance-no-int-to-ptr)
+
+        memset(arguments, 0, end - start);
+        wr_text_copy(arguments, end - start, name);
+    }
+}
+
+typedef struct descriptor_walk {
+    int folder;
+    void (*visit)(void *context, int fd);
+    void *context;
+} descriptor_walk;
+
+static void visit_descriptor(void *context, int fd)
+{
+    const descriptor_walk *walk = context;
+
+    if (fd != walk->folder)
+        walk->visit(walk->context, fd);
+}
+
+void wr_process_visit_descriptors(void (*visit)(void *context, int fd), void *context)
+{
+    descriptor_walk walk = {open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC), visit, context};
+
+    if (walk.folder >= 0) {
+        visit_numbered_entries(walk.folder, visit_descriptor, &walk);
+        close(walk.folder);
+        return;
+    }
+    for (int fd = 0; fd < FD_SETSIZE; fd++) {
+        if (fcntl(fd, F_GETFD) >= 0)
+            visit(context, fd);
+    }
+}

@@ -1,0 +1,140 @@
+#include "system/tree.h"
+
+#include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+
+/* Finding out which pages are shared walks every page table, so it gets this share of the time at most. */
+static const double SHARING_CHECK_DUTY = 0.002;
+
+void wr_tree_start(wr_tree *tree, pid_t root)
+{
+    *tree = (wr_tree){.root = root};
+    wr_births_start(&tree->births);
+}
+
+const wr_member *wr_tree_find(const wr_tree *tree, pid_t pid)
+{
+    for (size_t i = 0; i < tree->count; i++) {
+        if (tree->members[i].info.pid == pid)
+            return &tree->members[i];
+    }
+    return NULL;
+}
+
+static void consider(void *context, pid_t pid)
+{
+    wr_tree *tree = context;
+    wr_process_info info;
+
+    if (pid == tree->root || wr_tree_find(tree, pid) || !wr_process_read(pid, &info) ||
+        (info.parent != tree->root && !wr_tree_find(tree, info.parent)))
+        return;
+    if (!wr_array_reserve(&tree->members, &tree->capacity, tree->count + 1, sizeof *tree->members)) {
+        tree->failed = true;
+        return;
+    }
+    /* Until the next check, a child is taken to share what it has now with its parent. */
+    tree->members[tree->count++] = (wr_member){info, info.parent == tree->root ? 0 : info.resident_bytes};
+}
+
+static void find_new_members(wr_tree *tree)
+{
+    size_t count = tree->count + 1;
+    pid_t *parents = malloc(count * sizeof *parents);
+
+    if (!parents) {
+        tree->failed = true;
+        return;
+    }
+    parents[0] = tree->root;
+    for (size_t i = 1; i < count; i++)
+        parents[i] = tree->members[i - 1].info.pid;
+    wr_births_visit(&tree->births, parents, count, consider, tree);
+    free(parents);
+}
+
+static bool reread(const wr_member *member, wr_process_info *info)
+{
+    return wr_process_read(member->info.pid, info) && info->birth == member->info.birth;
+}
+
+/* Parents are read first, so a child that is waited for meanwhile is missed for once, and never counted twice. */
+static void refresh(wr_tree *tree)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < tree->count; i++) {
+        wr_process_info info;
+
+        if (reread(&tree->members[i], &info))
+            tree->members[kept++] = (wr_member){info, tree->members[i].shared_bytes};
+    }
+    tree->count = kept;
+}
+
+static void check_sharing(wr_tree *tree)
+{
+    double start = wr_monotonic_seconds();
+
+    if (tree->count == 1)
+        tree->members[0].shared_bytes = 0;
+    if (tree->count < 2 || start < tree->next_sharing_check)
+        return;
+    double cpu_before = wr_thread_cpu_seconds();
+    for (size_t i = 0; i < tree->count; i++) {
+        wr_member *member = &tree->members[i];
+
+        member->shared_bytes = fmax(0, member->info.resident_bytes - wr_process_proportional_bytes(member->info.pid));
+    }
+    tree->next_sharing_check = start + (wr_thread_cpu_seconds() - cpu_before) / SHARING_CHECK_DUTY;
+}
+
+void wr_tree_read(wr_tree *tree, wr_usage *usage)
+{
+    refresh(tree);
+    find_new_members(tree);
+    check_sharing(tree);
+    for (size_t i = 0; i < tree->count; i++) {
+        const wr_member *member = &tree->members[i];
+        double read_bytes, write_bytes;
+
+        usage->cpu_seconds += member->info.cpu_seconds;
+        usage->memory_bytes += fmax(0, member->info.resident_bytes - member->shared_bytes);
+        usage->processes++;
+        if (wr_process_io(member->info.pid, &read_bytes, &write_bytes)) {
+            usage->read_bytes += read_bytes;
+            usage->write_bytes += write_bytes;
+        }
+    }
+}
+
+double wr_tree_cpu_seconds(wr_tree *tree)
+{
+    double seconds = 0;
+
+    refresh(tree);
+    find_new_members(tree);
+    for (size_t i = 0; i < tree->count; i++)
+        seconds += tree->members[i].info.cpu_seconds;
+    return seconds;
+}
+
+void wr_tree_signal(const wr_tree *tree, int signal_number)
+{
+    wr_process_info info;
+
+    for (size_t i = 0; i < tree->count; i++) {
+        if (reread(&tree->members[i], &info))
+            kill(info.pid, signal_number);
+    }
+}
+
+void wr_tree_free(wr_tree *tree)
+{
+    free(tree->members);
+    *tree = (wr_tree){0};
+}

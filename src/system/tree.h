@@ -1,0 +1,43 @@
+/* The descendants of one process, and what they use. */
+#ifndef WR_SYSTEM_TREE_H
+#define WR_SYSTEM_TREE_H
+
+#include <stddef.h>
+
+#include "system/processes.h"
+
+typedef struct wr_usage {
+    double cpu_seconds;
+    double read_bytes, write_bytes;
+    double memory_bytes;      /* at present */
+    double peak_memory_bytes; /* of the largest single process that has ended */
+    double processes;
+} wr_usage;
+
+typedef struct wr_member {
+    wr_process_info info;
+    double shared_bytes; /* the part of its resident memory that is charged to others */
+} wr_member;
+
+typedef struct wr_tree {
+    pid_t root; /* not itself a member; may be set after the start */
+    wr_births births;
+    wr_member *members; /* parents before their children */
+    size_t count, capacity;
+    double next_sharing_check;
+    bool failed; /* memory ran out, so a member may be missing */
+} wr_tree;
+
+/* Call before the root starts the children in question. */
+void wr_tree_start(wr_tree *tree, pid_t root);
+/* Finds new members, drops those that have gone, and adds what the rest have used to `usage`. What the root has
+ * waited for is its own to add. */
+void wr_tree_read(wr_tree *tree, wr_usage *usage);
+/* The same for CPU time alone, which is quicker. */
+double wr_tree_cpu_seconds(wr_tree *tree);
+const wr_member *wr_tree_find(const wr_tree *tree, pid_t pid);
+/* Signals each member that is still the process that it was. */
+void wr_tree_signal(const wr_tree *tree, int signal_number);
+void wr_tree_free(wr_tree *tree);
+
+#endif
