@@ -1,5 +1,8 @@
 #include "command.h"
 
+extern const cli_command cli_mark_command;
+
 const cli_command *const cli_commands[] = {
+    &cli_mark_command,
     NULL,
 };

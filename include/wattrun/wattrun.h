@@ -4,8 +4,11 @@
 
 #include <wattrun/base.h>
 #include <wattrun/meter.h>
+#include <wattrun/ranks.h>
 #include <wattrun/recipe.h>
 #include <wattrun/render.h>
+#include <wattrun/span.h>
+#include <wattrun/system.h>
 #include <wattrun/value.h>
 
 #endif

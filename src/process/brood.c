@@ -1,0 +1,137 @@
+#include "process/brood.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "process/descriptors.h"
+#include "process/environment.h"
+
+#ifdef __APPLE__
+static const double MAXRSS_BYTES = 1, BLOCK_BYTES = 0; /* it counts operations, not blocks */
+#else
+static const double MAXRSS_BYTES = 1024, BLOCK_BYTES = 512;
+#endif
+
+static void close_on_exec_unless_inherited(void *context, int fd)
+{
+    const wr_brood *brood = context;
+
+    if (fd > STDERR_FILENO && fd < FD_SETSIZE && !FD_ISSET(fd, brood->inherited))
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+}
+
+/* Returns only on failure, with errno set. */
+static wr_event_kind become(wr_brood *brood, const wr_child *child, const wr_signals *signals)
+{
+    if (brood->die_with_parent)
+        wr_process_die_with_parent();
+    if ((brood->own_sessions && setsid() < 0) || (brood->folder && chdir(brood->folder) != 0))
+        return WR_EVENT_NOT_STARTED;
+    for (int stream = 0; stream < 3; stream++) {
+        if (child->streams[stream] >= 0 && dup2(child->streams[stream], stream) < 0)
+            return WR_EVENT_NOT_STARTED;
+    }
+    if (brood->inherited)
+        wr_process_visit_descriptors(close_on_exec_unless_inherited, brood);
+    /* So that the search uses the child's own PATH. */
+    *wr_environ() = child->environment;
+    wr_signals_restore_for_exec(signals);
+    execvp(child->arguments[0], (char *const *)child->arguments);
+    return WR_EVENT_NOT_RUNNABLE;
+}
+
+wr_event wr_brood_start(wr_brood *brood, size_t index, const wr_signals *signals)
+{
+    wr_event event = {.kind = WR_EVENT_NOT_STARTED, .index = index};
+    int report[2];
+    ssize_t length;
+
+    event.code = wr_pipe(report);
+    if (event.code)
+        return event;
+    pid_t pid = wr_signals_fork();
+    event.code = errno;
+    if (pid == 0) {
+        event.kind = become(brood, &brood->children[index], signals);
+        event.code = errno;
+        _exit(write(report[1], &event, sizeof event) < 0 ? 125 : 127);
+    }
+    close(report[1]);
+    /* A successful exec closes the pipe unwritten. */
+    do
+        length = read(report[0], &event, sizeof event);
+    while (length < 0 && errno == EINTR);
+    close(report[0]);
+    if (pid > 0 && length > 0) {
+        waitpid(pid, NULL, 0);
+    } else if (pid > 0) {
+        brood->children[index].pid = pid;
+        event = (wr_event){.kind = WR_EVENT_STARTED, .index = index, .pid = pid};
+    }
+    return event;
+}
+
+static double seconds_of(struct timeval time)
+{
+    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+static bool wait_for(wr_brood *brood, pid_t whom, wr_event *event)
+{
+    struct rusage used;
+    int status;
+    pid_t pid = wait4(whom, &status, WNOHANG | WUNTRACED | WCONTINUED, &used);
+
+    if (pid <= 0)
+        return false;
+    *event = (wr_event){.kind = WR_EVENT_CONTINUED, .pid = pid};
+    while (event->index < brood->count && brood->children[event->index].pid != pid)
+        event->index++;
+    if (WIFSTOPPED(status)) {
+        event->kind = WR_EVENT_STOPPED;
+        event->code = WSTOPSIG(status);
+    } else if (!WIFCONTINUED(status)) {
+        event->kind = WIFEXITED(status) ? WR_EVENT_EXITED : WR_EVENT_KILLED;
+        event->code = WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status);
+        event->usage = (wr_usage){
+            .cpu_seconds = seconds_of(used.ru_utime) + seconds_of(used.ru_stime),
+            .read_bytes = (double)used.ru_inblock * BLOCK_BYTES,
+            .write_bytes = (double)used.ru_oublock * BLOCK_BYTES,
+            .peak_memory_bytes = (double)used.ru_maxrss * MAXRSS_BYTES,
+        };
+        if (event->index < brood->count)
+            brood->children[event->index].pid = 0;
+    }
+    return true;
+}
+
+bool wr_brood_next(wr_brood *brood, wr_event *event)
+{
+    if (brood->adopts)
+        return wait_for(brood, -1, event);
+    for (size_t i = 0; i < brood->count; i++) {
+        if (brood->children[i].pid > 0 && wait_for(brood, brood->children[i].pid, event))
+            return true;
+    }
+    return false;
+}
+
+void wr_brood_signal(const wr_brood *brood, int signal_number, bool whole_groups)
+{
+    for (size_t i = 0; i < brood->count; i++) {
+        pid_t pid = brood->children[i].pid;
+
+        if (pid > 0)
+            kill(whole_groups && brood->own_sessions ? -pid : pid, signal_number);
+    }
+}
+
+bool wr_has_children(void)
+{
+    siginfo_t info;
+
+    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0 || errno != ECHILD;
+}

@@ -1,0 +1,173 @@
+#include "process/family.h"
+
+#include <errno.h>
+#include <math.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "process/descriptors.h"
+#include "process/guardian.h"
+
+static wattrun_status start_guardian(wr_family *family, wr_signals *signals, wattrun_error *err)
+{
+    int ends[2];
+    int failure = wr_socket_pair(ends);
+
+    if (failure)
+        return wr_fail_errno(err, failure, "cannot start the job");
+    pid_t pid = wr_signals_fork();
+    failure = errno;
+    if (pid == 0) {
+        close(ends[0]);
+        wr_guardian_run(&(wr_guardian_plan){ends[1], family->guard == WR_GUARD_SWEEP, family->litter}, &family->brood,
+                        signals);
+    }
+    close(ends[1]);
+    if (pid < 0) {
+        close(ends[0]);
+        return wr_fail_errno(err, failure, "cannot start the job");
+    }
+    family->tree.root = family->guardian = pid;
+    family->socket = ends[0];
+    return WATTRUN_OK;
+}
+
+wattrun_status wr_family_start(wr_family *family, wr_signals *signals, wattrun_error *err)
+{
+    family->socket = -1;
+    family->signals = signals;
+    family->started = true;
+    wr_tree_start(&family->tree, getpid());
+    if (family->guard != WR_GUARD_NONE)
+        return start_guardian(family, signals, err);
+    /* The calling program may have children of its own, whose exit statuses are not ours to take. */
+    family->brood.adopts = !wr_has_children();
+    if (family->brood.adopts)
+        family->was_adopting = wr_process_adopt_orphans(true);
+    return WATTRUN_OK;
+}
+
+static bool next_of_our_own(wr_family *family, wr_event *event)
+{
+    if (family->next_to_start == family->brood.count)
+        return wr_brood_next(&family->brood, event);
+    *event = wr_brood_start(&family->brood, family->next_to_start, family->signals);
+    return true;
+}
+
+/* If the guardian was killed, so were its children, and it could not say so. */
+static bool next_unreported(wr_family *family, wr_event *event)
+{
+    for (size_t i = 0; i < family->brood.count; i++) {
+        if (family->brood.children[i].pid > 0) {
+            *event = (wr_event){WR_EVENT_KILLED, i, family->brood.children[i].pid, SIGKILL};
+            wr_family_signal_all(family, SIGKILL);
+            wr_brood_signal(&family->brood, SIGKILL, true);
+            return true;
+        }
+    }
+    *event = (wr_event){.kind = WR_EVENT_NOT_STARTED, .index = family->next_to_start, .code = ECHILD};
+    return family->next_to_start < family->brood.count;
+}
+
+static bool next_from_guardian(wr_family *family, wr_event *event)
+{
+    if (family->socket >= 0) {
+        /* Each event is written in one piece. */
+        ssize_t length = recv(family->socket, event, sizeof *event, MSG_DONTWAIT);
+
+        if (length == sizeof *event)
+            return true;
+        if (length < 0 && (errno == EAGAIN || errno == EINTR))
+            return false;
+        wr_fd_close(&family->socket);
+    }
+    return next_unreported(family, event);
+}
+
+bool wr_family_next(wr_family *family, wr_event *event)
+{
+    if (!(family->guardian ? next_from_guardian(family, event) : next_of_our_own(family, event)))
+        return false;
+    if (event->kind == WR_EVENT_STARTED) {
+        family->brood.children[event->index].pid = event->pid;
+        family->next_to_start++;
+    } else if (event->kind == WR_EVENT_NOT_STARTED || event->kind == WR_EVENT_NOT_RUNNABLE) {
+        family->next_to_start = family->brood.count;
+    } else if (event->kind == WR_EVENT_EXITED || event->kind == WR_EVENT_KILLED) {
+        if (event->index < family->brood.count)
+            family->brood.children[event->index].pid = 0;
+        family->ended.cpu_seconds += event->usage.cpu_seconds;
+        family->ended.read_bytes += event->usage.read_bytes;
+        family->ended.write_bytes += event->usage.write_bytes;
+        family->ended.peak_memory_bytes = fmax(family->ended.peak_memory_bytes, event->usage.peak_memory_bytes);
+    }
+    return true;
+}
+
+static void give_order(wr_family *family, wr_order order)
+{
+    if (family->socket >= 0)
+        wr_write_all(family->socket, &order, sizeof order);
+    else
+        wr_brood_signal(&family->brood, order.signal_number, order.whole_groups);
+}
+
+void wr_family_signal(wr_family *family, int signal_number, bool whole_groups)
+{
+    give_order(family, (wr_order){signal_number, whole_groups});
+}
+
+void wr_family_pass_on(wr_family *family, const wr_caught *caught, bool whole_groups)
+{
+    /* When the terminal hangs up, only the leader of its session is told. */
+    bool to_us_alone = caught->number == SIGHUP && getsid(0) == getpid();
+
+    if (caught->from_process)
+        give_order(family, (wr_order){caught->number, whole_groups, caught->time});
+    else if (family->brood.own_sessions || to_us_alone)
+        wr_family_signal(family, caught->number, whole_groups);
+}
+
+void wr_family_signal_all(wr_family *family, int signal_number)
+{
+    wr_family_cpu_seconds(family);
+    wr_tree_signal(&family->tree, signal_number);
+    if (signal_number == SIGKILL)
+        wr_family_signal(family, SIGKILL, true);
+}
+
+bool wr_family_is_guarded(const wr_family *family)
+{
+    return family->socket >= 0;
+}
+
+wr_usage wr_family_usage(wr_family *family)
+{
+    wr_usage usage = family->ended;
+
+    wr_tree_read(&family->tree, &usage);
+    return usage;
+}
+
+double wr_family_cpu_seconds(wr_family *family)
+{
+    return family->ended.cpu_seconds + wr_tree_cpu_seconds(&family->tree);
+}
+
+void wr_family_close(wr_family *family)
+{
+    if (!family->started)
+        return;
+    if (family->guardian) {
+        wr_fd_close(&family->socket);
+        while (waitpid(family->guardian, NULL, 0) < 0 && errno == EINTR)
+            continue;
+    } else if (family->brood.adopts) {
+        wr_process_adopt_orphans(family->was_adopting);
+    }
+    wr_tree_free(&family->tree);
+    family->started = false;
+}

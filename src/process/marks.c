@@ -1,0 +1,203 @@
+#include "process/marks.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+
+/* A mark is this, its name, and then each count's amount and unit. Texts end with NUL. A job's library and its
+ * supervisor may be of different releases, so any change needs a new FORMAT. */
+typedef struct header {
+    uint8_t format, flags;
+    uint16_t length;
+    uint32_t count;
+    double time;
+} header;
+
+enum {
+    FORMAT = 0xA1,
+    BEGINS = 1,
+    FROM_PEER = 2,
+};
+
+_Static_assert(sizeof(header) + WATTRUN_SPAN_NAME_BYTES + 1 +
+                       WATTRUN_SPAN_COUNTS * (sizeof(double) + WATTRUN_SPAN_UNIT_BYTES + 1) <=
+                   WR_MARK_BYTES,
+               "the longest mark is written in one piece");
+
+struct wattrun_marker {
+    int fd;
+    char *dropped_path;
+    atomic_bool dropped;
+};
+
+static size_t put(char *bytes, size_t at, const void *part, size_t length)
+{
+    memcpy(bytes + at, part, length);
+    return at + length;
+}
+
+size_t wr_mark_encode(const wr_mark *mark, char bytes[WR_MARK_BYTES])
+{
+    size_t length = put(bytes, sizeof(header), mark->name, strlen(mark->name) + 1);
+
+    for (size_t i = 0; i < mark->count; i++) {
+        length = put(bytes, length, &mark->counts[i].amount, sizeof(double));
+        length = put(bytes, length, mark->counts[i].unit, strlen(mark->counts[i].unit) + 1);
+    }
+    header head = {FORMAT, (mark->begins ? BEGINS : 0) | (mark->from_peer ? FROM_PEER : 0), (uint16_t)length,
+                   (uint32_t)mark->count, mark->time};
+    put(bytes, 0, &head, sizeof head);
+    return length;
+}
+
+static const char *take_text(const char **at, const char *end, size_t longest)
+{
+    const char *text = *at;
+    const char *terminator = memchr(text, '\0', (size_t)(end - text));
+
+    if (!terminator || terminator == text || (size_t)(terminator - text) > longest)
+        return NULL;
+    *at = terminator + 1;
+    return text;
+}
+
+static bool is_amount(double amount)
+{
+    return isfinite(amount) && amount >= 0;
+}
+
+ptrdiff_t wr_mark_decode(const char *bytes, size_t length, wr_mark *mark)
+{
+    header head;
+
+    if (length > 0 && (uint8_t)bytes[0] != FORMAT)
+        return -1;
+    if (length < sizeof head)
+        return 0;
+    memcpy(&head, bytes, sizeof head);
+    if (head.length <= sizeof head || head.length > WR_MARK_BYTES || head.count > WATTRUN_SPAN_COUNTS ||
+        !isfinite(head.time))
+        return -1;
+    if (length < head.length)
+        return 0;
+    const char *at = bytes + sizeof head, *end = bytes + head.length;
+    *mark = (wr_mark){head.time, head.flags & BEGINS, head.flags & FROM_PEER, .count = head.count};
+    mark->name = take_text(&at, end, WATTRUN_SPAN_NAME_BYTES);
+    for (wattrun_count *count = mark->counts; count < mark->counts + mark->count; count++) {
+        if ((size_t)(end - at) < sizeof count->amount)
+            return -1;
+        memcpy(&count->amount, at, sizeof count->amount);
+        at += sizeof count->amount;
+        count->unit = take_text(&at, end, WATTRUN_SPAN_UNIT_BYTES);
+        if (!count->unit || !is_amount(count->amount))
+            return -1;
+    }
+    return mark->name && at == end ? head.length : -1;
+}
+
+/* Open for reading too, so that a write never raises SIGPIPE in the job. */
+static int open_pipe(const char *path)
+{
+    struct stat info;
+
+    return stat(path, &info) == 0 && S_ISFIFO(info.st_mode) ? open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC) : -1;
+}
+
+wattrun_status wr_marker_open(const char *path, wattrun_marker **out, wattrun_error *err)
+{
+    wattrun_marker *marker = calloc(1, sizeof *marker);
+
+    *out = NULL;
+    if (!marker || (path && !(marker->dropped_path = wr_format("%s" WR_MARKS_DROPPED, path)))) {
+        free(marker);
+        return wr_fail_memory(err);
+    }
+    marker->fd = path ? open_pipe(path) : -1;
+    *out = marker;
+    return WATTRUN_OK;
+}
+
+wattrun_status wattrun_marker_open(wattrun_marker **out, wattrun_error *err)
+{
+    return wr_marker_open(getenv(WR_MARKS_VARIABLE), out, err);
+}
+
+bool wattrun_marker_is_connected(const wattrun_marker *marker)
+{
+    return marker && marker->fd >= 0;
+}
+
+void wattrun_marker_close(wattrun_marker *marker)
+{
+    if (!marker)
+        return;
+    if (marker->fd >= 0)
+        close(marker->fd);
+    free(marker->dropped_path);
+    free(marker);
+}
+
+void wr_marker_report_drop(wattrun_marker *marker)
+{
+    if (marker->fd < 0 || atomic_exchange(&marker->dropped, true))
+        return;
+    int fd = open(marker->dropped_path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        close(fd);
+}
+
+void wr_marker_send(wattrun_marker *marker, const wr_mark *mark)
+{
+    char bytes[WR_MARK_BYTES];
+
+    if (marker->fd >= 0 && write(marker->fd, bytes, wr_mark_encode(mark, bytes)) < 0)
+        wr_marker_report_drop(marker);
+}
+
+static wattrun_status check_text(const char *text, const char *what, size_t longest, wattrun_error *err)
+{
+    if (!text || !*text)
+        return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "a span's %s cannot be empty", what);
+    if (strnlen(text, longest + 1) > longest)
+        return wr_fail(err, WATTRUN_ERROR_LIMIT, "a span's %s may have %zu bytes at most: '%.*s...'", what, longest,
+                       (int)longest, text);
+    return WATTRUN_OK;
+}
+
+static wattrun_status send_edge(wattrun_marker *marker, wr_mark *mark, const wattrun_count *counts, wattrun_error *err)
+{
+    if (!marker || (mark->count > 0 && !counts))
+        return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "a span's %s cannot be NULL", marker ? "counts" : "marker");
+    WR_TRY(check_text(mark->name, "name", WATTRUN_SPAN_NAME_BYTES, err));
+    if (mark->count > WATTRUN_SPAN_COUNTS)
+        return wr_fail(err, WATTRUN_ERROR_LIMIT, "a span may have %d counts at most", WATTRUN_SPAN_COUNTS);
+    for (size_t i = 0; i < mark->count; i++) {
+        WR_TRY(check_text(counts[i].unit, "unit", WATTRUN_SPAN_UNIT_BYTES, err));
+        if (!is_amount(counts[i].amount))
+            return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "the count of '%s' must be finite and not negative, not %g",
+                           counts[i].unit, counts[i].amount);
+        mark->counts[i] = counts[i];
+    }
+    mark->time = wr_monotonic_seconds();
+    wr_marker_send(marker, mark);
+    return WATTRUN_OK;
+}
+
+wattrun_status wattrun_span_begin(wattrun_marker *marker, const char *name, const wattrun_count *counts, size_t count,
+                                  wattrun_error *err)
+{
+    return send_edge(marker, &(wr_mark){.begins = true, .name = name, .count = count}, counts, err);
+}
+
+wattrun_status wattrun_span_end(wattrun_marker *marker, const char *name, const wattrun_count *counts, size_t count,
+                                wattrun_error *err)
+{
+    return send_edge(marker, &(wr_mark){.name = name, .count = count}, counts, err);
+}

@@ -1,0 +1,35 @@
+/* The edges of spans, as they travel from a job to its supervisor through a named pipe. */
+#ifndef WR_PROCESS_MARKS_H
+#define WR_PROCESS_MARKS_H
+
+#include <wattrun/span.h>
+
+/* Holds the pipe's path. */
+#define WR_MARKS_VARIABLE "WATTRUN_MARKS"
+/* A file of the pipe's name with this ending says that a mark was dropped. */
+#define WR_MARKS_DROPPED ".dropped"
+
+enum {
+    WR_MARK_BYTES = 512, /* the most that every system writes to a pipe in one piece */
+};
+
+typedef struct wr_mark {
+    double time;
+    bool begins;
+    bool from_peer; /* another task of this host passed it on, and keeps its counts */
+    const char *name;
+    wattrun_count counts[WATTRUN_SPAN_COUNTS];
+    size_t count;
+} wr_mark;
+
+/* Gives the length of the mark that starts `bytes`, whose texts then point into them; 0 if more bytes are needed; or -1
+ * if they are no mark. */
+ptrdiff_t wr_mark_decode(const char *bytes, size_t length, wr_mark *mark);
+size_t wr_mark_encode(const wr_mark *mark, char bytes[WR_MARK_BYTES]);
+
+/* As wattrun_marker_open(), to the pipe at `path`, which may be NULL. */
+wattrun_status wr_marker_open(const char *path, wattrun_marker **out, wattrun_error *err);
+void wr_marker_send(wattrun_marker *marker, const wr_mark *mark);
+void wr_marker_report_drop(wattrun_marker *marker);
+
+#endif

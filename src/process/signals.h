@@ -1,0 +1,48 @@
+/* Turns signals into reads from a pipe while children are supervised. Handlers belong to the whole process, so only
+ * one of these can be active at a time. */
+#ifndef WR_PROCESS_SIGNALS_H
+#define WR_PROCESS_SIGNALS_H
+
+#include <signal.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+enum {
+    WR_SIGNAL_LIMIT = 32
+};
+
+typedef struct wr_caught {
+    int number;
+    bool from_process; /* and not from the kernel, which sends the terminal's to a whole process group */
+    pid_t sender;
+    double time;
+} wr_caught;
+
+typedef struct wr_signals {
+    bool active;
+    int ends[2]; /* poll the first */
+    struct sigaction earlier[WR_SIGNAL_LIMIT];
+    sigset_t earlier_mask;
+} wr_signals;
+
+wattrun_status wr_signals_catch(wr_signals *signals, wattrun_error *err);
+/* False if none is waiting. */
+bool wr_signals_next(const wr_signals *signals, wr_caught *caught);
+/* As nohup leaves SIGHUP. */
+bool wr_signals_was_ignored(const wr_signals *signals, int number);
+/* Stops this process as Ctrl-Z would have, and returns when it is continued. */
+void wr_signals_suspend(void);
+void wr_signals_release(wr_signals *signals);
+
+/* fork(), with every signal blocked in the child until it calls one of the next two. */
+pid_t wr_signals_fork(void);
+/* For a child that will exec: the mask and the ignored signals are those that we were started with. */
+void wr_signals_restore_for_exec(const wr_signals *signals);
+/* For a child that stays: it gets a pipe of its own. Returns 0 or an errno value. */
+int wr_signals_catch_in_child(wr_signals *signals);
+
+/* Such as "SIGKILL", or NULL. */
+const char *wr_signal_name(int number);
+
+#endif
