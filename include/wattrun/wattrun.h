@@ -3,6 +3,7 @@
 #define WATTRUN_H
 
 #include <wattrun/base.h>
+#include <wattrun/check.h>
 #include <wattrun/meter.h>
 #include <wattrun/ranks.h>
 #include <wattrun/recipe.h>
