@@ -94,6 +94,11 @@ void cli_print_help(const cli_command *command);
     {                                                                                                                  \
         "format", CLI_CHOICE, "text|json", "How to print the answer (default: text)"                                   \
     }
+#define CLI_ROOT_OPTION                                                                                                \
+    {                                                                                                                  \
+        "root", CLI_FOLDER, "DIR",                                                                                     \
+            "The checkpoint root (default: WATTRUN_ROOT, else checkpoints in the project's root)"                      \
+    }
 bool cli_wants_json(const cli_arguments *arguments);
 wattrun_render_options cli_render_options(FILE *stream);
 /* Prints "wattrun: ..." on stderr, with control characters escaped. */

@@ -17,5 +17,15 @@ typedef struct wattrun_render_options {
 WATTRUN_API wattrun_status wattrun_render_devices(const wattrun_value *devices, const wattrun_render_options *options,
                                                   char **text, wattrun_error *err);
 
+/* A run's summary in a few lines, as when a job ends. */
+WATTRUN_API wattrun_status wattrun_render_summary(const wattrun_value *summary, const wattrun_render_options *options,
+                                                  char **text, wattrun_error *err);
+/* The same in full, with its command, attempts and hosts. */
+WATTRUN_API wattrun_status wattrun_render_run(const wattrun_value *summary, const wattrun_render_options *options,
+                                              char **text, wattrun_error *err);
+/* Lays out what wattrun_list_runs() gave. */
+WATTRUN_API wattrun_status wattrun_render_runs(const wattrun_value *runs, const wattrun_render_options *options,
+                                               char **text, wattrun_error *err);
+
 WATTRUN_END_DECLS
 #endif

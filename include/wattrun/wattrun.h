@@ -7,6 +7,7 @@
 #include <wattrun/meter.h>
 #include <wattrun/ranks.h>
 #include <wattrun/recipe.h>
+#include <wattrun/record.h>
 #include <wattrun/render.h>
 #include <wattrun/span.h>
 #include <wattrun/system.h>

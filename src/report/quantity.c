@@ -1,6 +1,7 @@
 #include "report/quantity.h"
 
 #include <math.h>
+#include <time.h>
 
 #include "base/number.h"
 
@@ -71,4 +72,15 @@ wr_quantity wr_bytes(double bytes)
     for (; fabs(bytes) >= NEARLY_THOUSAND && at + 1 < WR_COUNT(prefixes); at++)
         bytes /= 1024;
     return with_unit(bytes, " ", prefixes[at], "B");
+}
+
+wr_quantity wr_local_time(double unix_seconds)
+{
+    wr_quantity quantity = {"-"};
+    time_t seconds = fabs(unix_seconds) < 1e11 ? (time_t)unix_seconds : 0;
+    struct tm local;
+
+    if (seconds != 0 && localtime_r(&seconds, &local))
+        strftime(quantity.text, sizeof quantity.text, "%Y-%m-%d %H:%M", &local);
+    return quantity;
 }

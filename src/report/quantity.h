@@ -13,6 +13,8 @@ wr_quantity wr_si(double number, const char *unit);
 wr_quantity wr_figures(double number, const char *unit);
 /* 340 ms, 12.3 s, 4 min 05 s, 2 h 03 min, 30 d 4 h. */
 wr_quantity wr_duration(double seconds);
+/* 2026-03-01 14:05, in the local time zone. */
+wr_quantity wr_local_time(double unix_seconds);
 /* 512 B, 1.50 GiB. */
 wr_quantity wr_bytes(double bytes);
 

@@ -11,19 +11,26 @@
 enum {
     MOST_COLUMNS = 64,
     COLUMN_GAP = 2,
+    NARROWEST_WRAPPED = 20,
     LONGEST_CELL = 1024,
 };
 
-void wr_add_styled(wr_buffer *out, const wattrun_render_options *options, wr_style style, const char *text)
+static void add_style(wr_buffer *out, wr_style style)
 {
     static const char *const codes[] = {"0", "1", "2", "32", "33", "31"};
+
+    wr_buffer_printf(out, "\033[%sm", codes[style]);
+}
+
+void wr_add_styled(wr_buffer *out, const wattrun_render_options *options, wr_style style, const char *text)
+{
     bool colored = options->color && style != WR_PLAIN && *text;
 
     if (colored)
-        wr_buffer_printf(out, "\033[%sm", codes[style]);
+        add_style(out, style);
     wr_buffer_add_printable(out, text);
     if (colored)
-        wr_buffer_add_text(out, "\033[0m");
+        add_style(out, WR_PLAIN);
 }
 
 static void add_wrapped(wr_buffer *out, const char *text, size_t indent, size_t columns)
@@ -89,10 +96,21 @@ static size_t cell_width(const wr_cell *cell)
     return wr_text_columns(cell->text, strlen(cell->text));
 }
 
+static void add_wrapped_cell(wr_buffer *out, const wattrun_render_options *options, const wr_cell *cell, size_t column)
+{
+    bool colored = options->color && cell->style != WR_PLAIN;
+
+    if (colored)
+        add_style(out, cell->style);
+    add_wrapped(out, cell->text, column, options->columns);
+    if (colored)
+        add_style(out, WR_PLAIN);
+}
+
 static void add_row(const wr_table *table, const wr_cell *cells, size_t count, const size_t *widths,
                     const wattrun_render_options *options, wr_buffer *out)
 {
-    size_t blanks = table->indent;
+    size_t blanks = table->indent, column = table->indent;
 
     for (size_t i = 0; i < count; i++) {
         size_t padding = widths[i] - cell_width(&cells[i]);
@@ -101,9 +119,13 @@ static void add_row(const wr_table *table, const wr_cell *cells, size_t count, c
         blanks += before;
         if (*cells[i].text) {
             wr_buffer_add_repeated(out, ' ', blanks);
-            wr_add_styled(out, options, cells[i].style, cells[i].text);
+            if (table->alignments[i] == 'w' && options->columns > column + NARROWEST_WRAPPED)
+                add_wrapped_cell(out, options, &cells[i], column);
+            else
+                wr_add_styled(out, options, cells[i].style, cells[i].text);
             blanks = 0;
         }
+        column += widths[i] + (widths[i] > 0 ? COLUMN_GAP : 0);
         blanks += padding - before + (widths[i] > 0 ? COLUMN_GAP : 0);
     }
     wr_buffer_add_char(out, '\n');

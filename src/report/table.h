@@ -25,7 +25,8 @@ typedef struct wr_cell {
     wr_style style;
 } wr_cell;
 
-/* Start with {.alignments = "llr"}: a letter for each column, left or right. Cells fill it row by row. */
+/* Start with {.alignments = "llr"}: a letter for each column, left or right. A last column of "w" is wrapped to the
+ * terminal. Cells fill it row by row. */
 typedef struct wr_table {
     const char *alignments;
     size_t indent;

@@ -1,0 +1,61 @@
+/* list and show */
+#include "command.h"
+
+static const cli_option options[] = {CLI_ROOT_OPTION, CLI_FORMAT_OPTION, {0}};
+static const cli_section sections[] = {{"Options", options}, {0}};
+
+static int list(const cli_arguments *arguments)
+{
+    wattrun_value *runs;
+    wattrun_error err;
+
+    if (wattrun_list_runs(arguments->operands[0], cli_text(arguments, "root", NULL), &runs, &err) != WATTRUN_OK)
+        return cli_fail(arguments, &err);
+    int exit_status = cli_print_answer(arguments, runs, wattrun_render_runs);
+    wattrun_value_free(runs);
+    return exit_status;
+}
+
+static int show(const cli_arguments *arguments)
+{
+    wattrun_value *summary = NULL;
+    wattrun_error err;
+    char *folder;
+    wattrun_status status = wattrun_find_run(arguments->operands[0], cli_text(arguments, "root", NULL), &folder, &err);
+
+    if (status == WATTRUN_OK)
+        status = wattrun_read_summary(folder, &summary, &err);
+    int exit_status =
+        status == WATTRUN_OK ? cli_print_answer(arguments, summary, wattrun_render_run) : cli_fail(arguments, &err);
+    wattrun_value_free(summary);
+    wattrun_free(folder);
+    return exit_status;
+}
+
+const cli_command cli_list_command = {
+    .name = "list",
+    .summary = "List recorded runs",
+    .usage = "[OPTION...] [EXPERIMENT]",
+    .description = "Lists the runs under the checkpoint root, or those of one experiment, oldest first.",
+    .sections = sections,
+    .examples = "wattrun list\n"
+                "wattrun list baseline --format json",
+    .operand = "experiment",
+    .most_operands = 1,
+    .run = list,
+};
+
+const cli_command cli_show_command = {
+    .name = "show",
+    .summary = "Say what a run used",
+    .usage = "[OPTION...] [RUN]",
+    .description = "Adds up a run's attempts and hosts, whether it is finished, live or was cut off.\n"
+                   "RUN is a run's folder, or an experiment's name for its latest run. By default it is the latest run "
+                   "of all.",
+    .sections = sections,
+    .examples = "wattrun show baseline\n"
+                "wattrun show checkpoints/baseline/RUN_20260301_140500_000000 --format json",
+    .operand = "run",
+    .most_operands = 1,
+    .run = show,
+};

@@ -1,0 +1,43 @@
+/* Making a run's folder, and one for each attempt in it. */
+#ifndef WR_RECORD_ATTEMPT_H
+#define WR_RECORD_ATTEMPT_H
+
+#include "record/folders.h"
+#include "value/value.h"
+
+enum {
+    WR_FORMAT_VERSION = 1
+};
+
+/* Makes a RUN_ folder that no other launch can be given, and that sorts after all the others. */
+wattrun_status wr_run_create(const char *experiment_folder, char **run_folder, wattrun_error *err);
+
+/* Holds the run until *fd is closed in every process that has it. BUSY if another holds it, or if any task of the last
+ * attempt is still writing. Also makes WR_RECORD_FOLDER in a folder that another tool wrote. */
+wattrun_status wr_run_lock(const char *run_folder, int *fd, wattrun_error *err);
+bool wr_run_is_locked(const char *run_folder);
+
+/* One more than the highest attempt that has a folder. */
+wattrun_status wr_attempt_count(const char *run_folder, int *count, wattrun_error *err);
+/* RUN/wattrun/attempt-N, where its config and logs go too. NULL if memory ran out. */
+char *wr_attempt_folder(const char *run_folder, int attempt);
+
+/* An attempt's facts are a map, written once by the lock's holder, with secrets already masked. Summaries pass all of
+ * it on, and read these, each of which may be absent:
+ *
+ *   name                 the experiment's
+ *   command              a list of words
+ *   device, choice       WATTRUN_DEVICE, and the answer of the chooser
+ *   task_count           how many journals to expect
+ *   node_count           how many hosts; node_names, if known, lists them by node_rank
+ *   watts_per_cpu, carbon_intensity (g/kWh), pue, price (a kWh)
+ *
+ * Writing makes the attempt's folder if need be, and adds format_version, wattrun_version and start_unix_seconds. */
+wattrun_status wr_attempt_write(const char *run_folder, int attempt, const wattrun_value *facts, wattrun_error *err);
+/* NOT_FOUND if the attempt was cut off before it wrote them; UNSUPPORTED for a newer format. */
+wattrun_status wr_attempt_read(const char *run_folder, int attempt, wattrun_value **facts, wattrun_error *err);
+
+/* Refuses a map, read from `path`, whose format_version is later than ours. */
+wattrun_status wr_check_format(const wattrun_value *map, const char *path, wattrun_error *err);
+
+#endif

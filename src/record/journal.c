@@ -1,0 +1,252 @@
+#include "record/journal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "record/attempt.h"
+#include "record/journal_read.h"
+#include "record/liveness.h"
+#include "record/row.h"
+#include "value/documents.h"
+#include "value/json.h"
+
+enum {
+    /* Bounds what a summary must read, and what one damaged line of totals can cost. */
+    MOST_ROWS_BETWEEN_TOTALS = 900
+};
+
+struct wr_journal {
+    char *folder, *path; /* NULL if nothing is written */
+    wr_logger logger;
+    int fd;
+    off_t length; /* of the whole lines written */
+    bool has_warned;
+    wattrun_value *first_line, *totals, *end;
+
+    int64_t serial; /* of the last line of totals */
+    size_t rows_since_totals;
+    bool needs_totals;
+    wattrun_value *baseline; /* the totals when MOST_ROWS_BETWEEN_TOTALS last came round */
+    wr_buffer columns;
+    wr_row_text row;
+    wr_buffer lines;
+};
+
+static void add_line(wr_buffer *out, const wattrun_value *value)
+{
+    wr_json_write(out, value, 0);
+    wr_buffer_add_char(out, '\n');
+}
+
+static int open_file(wr_journal *journal)
+{
+    if (journal->fd >= 0)
+        return 0;
+    /* If this fails, so does the next call, with the reason. */
+    wr_make_folders(journal->folder, NULL);
+    journal->fd = open(journal->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (journal->fd < 0)
+        return errno;
+    wr_lock_take(journal->fd);
+    return 0;
+}
+
+static void begin_lines(wr_journal *journal)
+{
+    wr_buffer_truncate(&journal->lines, 0);
+    journal->lines.failed = false;
+    if (journal->length == 0)
+        add_line(&journal->lines, journal->first_line);
+}
+
+static void write_lines(wr_journal *journal)
+{
+    const wr_buffer *lines = &journal->lines;
+    int failure = lines->failed ? ENOMEM : open_file(journal);
+    char reason[128];
+
+    if (!failure)
+        failure = wr_write_all(journal->fd, lines->data, lines->length);
+    journal->needs_totals = failure != 0;
+    if (!failure) {
+        journal->length += (off_t)lines->length;
+        return;
+    }
+    /* Take back the torn line, or at least write over it next time. */
+    if (journal->fd >= 0 && (ftruncate(journal->fd, journal->length) == 0 || errno != EBADF))
+        lseek(journal->fd, journal->length, SEEK_SET);
+    if (!journal->has_warned)
+        wr_log(&journal->logger, WATTRUN_LOG_WARNING,
+               "cannot write %s: %s. The job goes on, and the record catches up if the disk recovers.", journal->path,
+               wr_errno_text(failure, reason, sizeof reason));
+    journal->has_warned = true;
+}
+
+static char *journal_path(const char *folder, const wr_journal_options *options)
+{
+    char host[65];
+
+    wr_text_copy(host, sizeof host, options->host ? options->host : "");
+    for (char *at = host; *at; at++)
+        *at = (char)(*at == '/' || *at <= ' ' ? '_' : *at);
+    return folder ? wr_format("%s/" WR_JOURNAL_PREFIX "%d-%s" WR_JOURNAL_SUFFIX, folder, options->task, host) : NULL;
+}
+
+static wattrun_value *make_first_line(const wr_journal_options *options)
+{
+    wattrun_value *line = wr_map();
+
+    wr_map_set(line, "format_version", wr_int(WR_FORMAT_VERSION));
+    wr_map_set(line, "type", wr_string("begin"));
+    wr_map_set(line, "attempt", wr_int(options->attempt));
+    wr_map_set(line, "task", wr_int(options->task));
+    wr_map_set(line, "host", wr_string(options->host));
+    wr_map_set(line, "node_rank", wr_int(options->node_rank));
+    wr_writer_identify(line);
+    wr_set_number(line, "start_unix_seconds",
+                  options->start_unix_seconds > 0 ? options->start_unix_seconds : wr_unix_seconds());
+    wr_set_number(line, "interval_seconds", options->interval_seconds);
+    wr_map_set(line, "facts", options->facts ? wr_value_copy(options->facts) : wr_map());
+    return line;
+}
+
+wattrun_status wr_journal_open(const wr_journal_options *options, wr_journal **out, wattrun_error *err)
+{
+    wr_journal *journal = calloc(1, sizeof *journal);
+
+    *out = NULL;
+    if (!journal)
+        return wr_fail_memory(err);
+    journal->fd = -1;
+    journal->logger = options->logger;
+    wattrun_status status = wr_value_finish(make_first_line(options), &journal->first_line, err);
+    if (status == WATTRUN_OK && options->run_folder) {
+        journal->folder = wr_attempt_folder(options->run_folder, options->attempt);
+        journal->path = journal_path(journal->folder, options);
+        status = journal->path ? WATTRUN_OK : wr_fail_memory(err);
+    }
+    if (status != WATTRUN_OK) {
+        wr_journal_close(journal);
+        return status;
+    }
+    if (journal->path) {
+        begin_lines(journal);
+        write_lines(journal);
+    }
+    *out = journal;
+    return WATTRUN_OK;
+}
+
+/* With no columns, as before the end, no row may follow. */
+static void add_totals_line(wr_journal *journal, const wattrun_value *totals, const wr_buffer *columns)
+{
+    wr_buffer *lines = &journal->lines;
+
+    wr_buffer_printf(lines, WR_TOTALS_LINE ",\"serial\":%" PRId64 ",\"columns\":[", ++journal->serial);
+    if (columns && columns->length > 0)
+        wr_buffer_add(lines, columns->data + 1, columns->length - 1);
+    wr_buffer_add_text(lines, "],\"totals\":");
+    wr_json_write(lines, totals, 0);
+    wr_buffer_add_text(lines, "}\n");
+}
+
+static bool has_news(const wattrun_value *now, const wattrun_value *before)
+{
+    return wattrun_value_count(wattrun_value_get(now, "warnings")) !=
+               wattrun_value_count(wattrun_value_get(before, "warnings")) ||
+           wr_get_bool(now, "dropped_marks") != wr_get_bool(before, "dropped_marks");
+}
+
+static void write_row(wr_journal *journal, const wr_progress *progress)
+{
+    wr_row_text *row = &journal->row;
+
+    if (journal->rows_since_totals++ >= MOST_ROWS_BETWEEN_TOTALS) {
+        wattrun_value_free(journal->baseline);
+        journal->baseline = wr_value_copy(journal->totals);
+        journal->rows_since_totals = 1;
+        journal->needs_totals = true;
+    }
+    wr_row_compose(row, progress, journal->totals, journal->baseline);
+    begin_lines(journal);
+    if (journal->needs_totals || has_news(progress->totals, journal->totals) ||
+        strcmp(wr_buffer_text(&row->columns), wr_buffer_text(&journal->columns)) != 0) {
+        add_totals_line(journal, progress->totals, &row->columns);
+        wr_buffer_free(&journal->columns);
+        wr_buffer_add_text(&journal->columns, wr_buffer_text(&row->columns));
+    }
+    wr_buffer_printf(&journal->lines, "[%" PRId64, journal->serial);
+    wr_buffer_add_text(&journal->lines, wr_buffer_text(&row->values));
+    wr_buffer_add_text(&journal->lines, "]\n");
+    journal->lines.failed |= row->columns.failed || row->values.failed;
+    write_lines(journal);
+}
+
+void wr_journal_add(wr_journal *journal, const wr_progress *progress)
+{
+    if (!progress->totals || progress->totals->failed) {
+        wattrun_value_free(progress->totals);
+        return;
+    }
+    if (journal->path)
+        write_row(journal, progress);
+    wattrun_value_free(journal->totals);
+    journal->totals = progress->totals;
+}
+
+void wr_journal_end(wr_journal *journal, wr_outcome outcome, int exit_code, const char *message)
+{
+    static const char *const statuses[] = {"succeeded", "failed", "interrupted"};
+    wattrun_value *end = wr_map();
+
+    wr_map_set(end, "type", wr_string("end"));
+    wr_map_set(end, "status", wr_string(statuses[outcome]));
+    wr_map_set(end, "exit_code", wr_int(exit_code));
+    wr_map_set(end, "message", wr_string(message));
+    wattrun_value_free(journal->end);
+    if (wr_value_finish(end, &journal->end, NULL) != WATTRUN_OK || !journal->path)
+        return;
+    begin_lines(journal);
+    /* Rows are rounded. This line is exact. */
+    if (journal->totals)
+        add_totals_line(journal, journal->totals, NULL);
+    add_line(&journal->lines, journal->end);
+    write_lines(journal);
+}
+
+wattrun_value *wr_journal_value(const wr_journal *journal)
+{
+    wattrun_value *value = wr_value_copy(journal->first_line);
+
+    wr_map_set(value, "totals", journal->totals ? wr_value_copy(journal->totals) : wr_null());
+    wr_map_set(value, "end", journal->end ? wr_value_copy(journal->end) : wr_null());
+    wr_map_set(value, "live", wr_bool(!journal->end));
+    wr_map_set(value, "damaged_lines", wr_int(0));
+    wr_value_finish(value, &value, NULL);
+    return value;
+}
+
+void wr_journal_close(wr_journal *journal)
+{
+    if (!journal)
+        return;
+    if (journal->fd >= 0)
+        close(journal->fd);
+    wattrun_value_free(journal->first_line);
+    wattrun_value_free(journal->totals);
+    wattrun_value_free(journal->end);
+    wattrun_value_free(journal->baseline);
+    wr_buffer_free(&journal->columns);
+    wr_buffer_free(&journal->row.columns);
+    wr_buffer_free(&journal->row.values);
+    wr_buffer_free(&journal->lines);
+    free(journal->folder);
+    free(journal->path);
+    free(journal);
+}

@@ -1,0 +1,58 @@
+/* Writing one task's journal. */
+#ifndef WR_RECORD_JOURNAL_H
+#define WR_RECORD_JOURNAL_H
+
+#include <wattrun/meter.h>
+
+#include "value/value.h"
+
+typedef struct wr_journal wr_journal;
+
+typedef struct wr_journal_options {
+    const char *run_folder; /* NULL keeps the latest totals in memory and writes nothing */
+    int attempt;
+    int task; /* this writer's number among those of the attempt, from 0 */
+    const char *host;
+    int node_rank;
+    double interval_seconds;    /* between rows */
+    const wattrun_value *facts; /* this task's own (hardware, driver, threads): a map or NULL, passed on as it is */
+    wr_logger logger;           /* is told once if the disk fails */
+    double start_unix_seconds;  /* default: now */
+} wr_journal_options;
+
+/* The state of one task since its attempt began. */
+typedef struct wr_progress {
+    /* wattrun_sample_to_value() of the devices that this task claimed, with the supervisor's warnings added, and:
+     *   system          wr_system_figures_value(); summaries add the busy_host warning themselves
+     *   spans           a list that only grows, of {name, count, duration_seconds, energy_joules, uncertainty_joules,
+     *                   cpu_seconds, counts: {UNIT: amount}}. Over the tasks of an attempt the longest duration is
+     *                   taken, and the rest are summed
+     *   dropped_marks   true if any were */
+    wattrun_value *totals;
+    const wattrun_sample *recent; /* a window that covers the time since the previous call; may be NULL */
+    double memory_pct, disk_used_pct, job_memory_gb; /* at present, or NaN */
+} wr_progress;
+
+/* Fails only if memory runs out. A disk that fails, now or later, costs one warning, and is tried again at each row. */
+wattrun_status wr_journal_open(const wr_journal_options *options, wr_journal **out, wattrun_error *err);
+
+/* Writes a row, and takes `totals`, which may be NULL or failed. Call at the start, once each interval, and at the end.
+ */
+void wr_journal_add(wr_journal *journal, const wr_progress *progress);
+
+typedef enum wr_outcome {
+    WR_SUCCEEDED,
+    WR_FAILED,
+    WR_INTERRUPTED,
+} wr_outcome;
+
+/* Follows the last row. `message`, which may be NULL, says in a line what went wrong. */
+void wr_journal_end(wr_journal *journal, wr_outcome outcome, int exit_code, const char *message);
+
+/* What a reader would make of it, had the disk not failed. NULL if memory ran out. */
+wattrun_value *wr_journal_value(const wr_journal *journal);
+
+/* Until this is called, or the process and its forks have gone, readers take the task to be running. */
+void wr_journal_close(wr_journal *journal);
+
+#endif

@@ -1,0 +1,316 @@
+#include "record/journal_read.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "record/attempt.h"
+#include "record/fold.h"
+#include "record/lines.h"
+#include "record/liveness.h"
+#include "value/documents.h"
+
+struct wr_journal_reader {
+    char *path;
+    wr_lines lines;
+    wattrun_value *first_line, *totals_line, *end;
+    wr_fold *fold;
+    double serial;
+    double *values; /* the serial, then the row's */
+    wr_row row;
+    bool has_new_columns;
+    bool was_live; /* before the end of the file was last reached */
+    int64_t damaged_lines;
+};
+
+wattrun_status wr_list_journals(const char *run_folder, int attempt, wr_names *paths, wattrun_error *err)
+{
+    char *folder = wr_attempt_folder(run_folder, attempt);
+    wr_names names = {0};
+    wattrun_status status = folder ? wr_folder_list(folder, &names, err) : wr_fail_memory(err);
+
+    for (size_t i = 0; status == WATTRUN_OK && i < names.count; i++) {
+        const char *name = names.items[i];
+
+        if (!wr_text_starts_with(name, WR_JOURNAL_PREFIX) || !wr_text_ends_with(name, WR_JOURNAL_SUFFIX))
+            continue;
+        char *path = wr_format("%s/%s", folder, name);
+        status = path ? wr_names_add(paths, path, err) : wr_fail_memory(err);
+        free(path);
+    }
+    wr_names_free(&names);
+    free(folder);
+    return status == WATTRUN_ERROR_NOT_FOUND ? WATTRUN_OK : status;
+}
+
+static const char *skip_blanks(const char *at)
+{
+    while (*at == ' ' || *at == '\t' || *at == '\r')
+        at++;
+    return at;
+}
+
+/* Rows hold a hundred million numbers a month, nearly all of them short decimals, which this reads exactly. */
+static const char *scan_number(const char *start, double *number)
+{
+    static const double scales[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+    const char *at = start, *point = NULL;
+    uint64_t digits = 0;
+    char *end;
+
+    for (;; at++) {
+        if ((unsigned)(*at - '0') < 10)
+            digits = digits * 10 + (uint64_t)(*at - '0');
+        else if (*at == '.' && !point)
+            point = at;
+        else
+            break;
+    }
+    if (at > start && at - start <= 15 && point != start && (*at | 0x20) != 'e') {
+        *number = point ? (double)(int64_t)digits / scales[at - point - 1] : (double)(int64_t)digits;
+        return at;
+    }
+    *number = NAN;
+    if (strncmp(start, "null", 4) == 0)
+        return start + 4;
+    if (at == start && *start != '-')
+        return NULL;
+    *number = wr_strtod(start, &end);
+    return isfinite(*number) ? end : NULL;
+}
+
+static bool scan_row(wr_journal_reader *reader, const char *at, const char *end)
+{
+    if (reader->row.count == 0)
+        return false;
+    for (size_t i = 0; i <= reader->row.count; i++) {
+        if (*at != (i == 0 ? '[' : ',') || !(at = scan_number(skip_blanks(at + 1), &reader->values[i])))
+            return false;
+    }
+    return *at == ']' && skip_blanks(at + 1) == end && reader->values[0] == reader->serial && reader->values[1] >= 0;
+}
+
+/* Takes the line if it is sound. */
+static wattrun_status take_totals(wr_journal_reader *reader, wattrun_value **line)
+{
+    const wattrun_value *totals = wattrun_value_get(*line, "totals"), *columns = wattrun_value_get(*line, "columns");
+    wr_fold *fold;
+
+    WR_TRY(wr_fold_open(totals, columns, &fold));
+    double *values = malloc((columns->count + 1) * sizeof *values);
+    if (!values) {
+        free(fold);
+        return WATTRUN_ERROR_MEMORY;
+    }
+    free(reader->fold);
+    free(reader->values);
+    wattrun_value_free(reader->totals_line);
+    reader->fold = fold;
+    reader->values = values;
+    reader->totals_line = *line;
+    reader->serial = wr_get_number(*line, "serial");
+    reader->row = (wr_row){.totals = totals, .columns = columns, .values = values + 1, .count = columns->count};
+    reader->has_new_columns = true;
+    *line = NULL;
+    return WATTRUN_OK;
+}
+
+static bool is_sound_end(const wattrun_value *line)
+{
+    const char *status = wr_get_string(line, "status", "");
+
+    return strcmp(status, "succeeded") == 0 || strcmp(status, "failed") == 0 || strcmp(status, "interrupted") == 0;
+}
+
+/* INVALID for a damaged line. */
+static wattrun_status read_object(wr_journal_reader *reader, const char *text, size_t length, wattrun_error *err)
+{
+    wattrun_value *line, **kept = NULL;
+
+    WR_TRY(wattrun_value_from_json(text, length, &line, err));
+    const char *type = wr_get_string(line, "type", "");
+    wattrun_status status = *type ? WATTRUN_OK : WATTRUN_ERROR_INVALID;
+    if (wattrun_value_get(line, "format_version")) {
+        status = wr_check_format(line, reader->path, err);
+        kept = &reader->first_line;
+    } else if (strcmp(type, "totals") == 0) {
+        status = take_totals(reader, &line);
+    } else if (strcmp(type, "end") == 0) {
+        status = is_sound_end(line) ? WATTRUN_OK : WATTRUN_ERROR_INVALID;
+        kept = &reader->end;
+    }
+    if (status == WATTRUN_OK && kept) {
+        wattrun_value_free(*kept);
+        *kept = line;
+    } else {
+        wattrun_value_free(line);
+    }
+    return status == WATTRUN_ERROR_MEMORY ? wr_fail_memory(err) : status;
+}
+
+typedef enum step {
+    STEP_ROW,
+    STEP_OTHER,
+    STEP_AT_END,
+} step;
+
+static wattrun_status read_line(wr_journal_reader *reader, step *result, wattrun_error *err)
+{
+    wr_line line;
+    int failure = wr_lines_next(&reader->lines, &line);
+
+    *result = STEP_AT_END;
+    if (failure)
+        return wr_fail_errno(err, failure, "cannot read %s", reader->path);
+    if (!line.text)
+        return WATTRUN_OK;
+    const char *end = line.text + line.length;
+    bool has_mark = *line.text == *WR_BYTE_ORDER_MARK && wr_text_starts_with(line.text, WR_BYTE_ORDER_MARK);
+    const char *text = skip_blanks(line.text + (has_mark ? strlen(WR_BYTE_ORDER_MARK) : 0));
+    wattrun_status status = text == end ? WATTRUN_OK : WATTRUN_ERROR_INVALID;
+    bool is_row = *text == '[' && scan_row(reader, text, end);
+
+    if (*text == '{')
+        status = read_object(reader, text, (size_t)(end - text), err);
+    if (status != WATTRUN_OK && status != WATTRUN_ERROR_INVALID)
+        return status;
+    bool is_damaged = !is_row && status != WATTRUN_OK;
+    if (is_damaged && line.unfinished)
+        return WATTRUN_OK;
+    wr_lines_accept(&reader->lines, &line);
+    reader->damaged_lines += is_damaged;
+    *result = is_row ? STEP_ROW : STEP_OTHER;
+    return WATTRUN_OK;
+}
+
+wattrun_status wr_journal_reader_next(wr_journal_reader *reader, const wr_row **row, wattrun_error *err)
+{
+    bool has_probed = false;
+
+    *row = NULL;
+    for (step result;;) {
+        WR_TRY(read_line(reader, &result, err));
+        if (result == STEP_ROW)
+            break;
+        if (result != STEP_AT_END)
+            continue;
+        if (has_probed || reader->end)
+            return WATTRUN_OK;
+        /* Read once more after asking, or a writer that ends in between would seem to have been killed. */
+        reader->was_live = wr_writer_is_live(reader->lines.fd, reader->first_line);
+        has_probed = true;
+    }
+    wr_fold_add(reader->fold, reader->row.values);
+    reader->row.columns_changed = reader->has_new_columns;
+    reader->has_new_columns = false;
+    *row = &reader->row;
+    return WATTRUN_OK;
+}
+
+wattrun_status wr_journal_reader_open(const char *path, wr_journal_reader **out, wattrun_error *err)
+{
+    wr_journal_reader *reader = calloc(1, sizeof *reader);
+    wattrun_status status;
+    step result;
+
+    *out = NULL;
+    if (!reader)
+        return wr_fail_memory(err);
+    reader->lines.fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (reader->lines.fd < 0)
+        status = wr_fail_errno(err, errno, "cannot read %s", path);
+    else
+        status = (reader->path = strdup(path)) ? read_line(reader, &result, err) : wr_fail_memory(err);
+    if (status == WATTRUN_OK)
+        *out = reader;
+    else
+        wr_journal_reader_close(reader);
+    return status;
+}
+
+wattrun_status wr_journal_reader_skip(wr_journal_reader *reader, size_t bytes, wattrun_error *err)
+{
+    off_t start = wr_lines_tell(&reader->lines);
+    int64_t damaged_lines = reader->damaged_lines;
+    struct stat info;
+
+    if (fstat(reader->lines.fd, &info) != 0 || info.st_size <= start || (size_t)(info.st_size - start) <= bytes)
+        return WATTRUN_OK;
+    for (off_t at = info.st_size; (at = wr_lines_find_last(&reader->lines, WR_TOTALS_LINE, at)) >= 0;) {
+        step result;
+
+        reader->has_new_columns = false;
+        wr_lines_seek(&reader->lines, at);
+        WR_TRY(read_line(reader, &result, err));
+        if (reader->has_new_columns)
+            break;
+        wr_lines_seek(&reader->lines, start);
+    }
+    reader->damaged_lines = damaged_lines;
+    return WATTRUN_OK;
+}
+
+/* The file's name repeats what matters most of a first line that was lost. */
+static wattrun_value *first_line_from_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    const char *at = slash ? slash + 1 : path;
+    wattrun_value *line = wr_map();
+    uint64_t task;
+
+    at += wr_text_starts_with(at, WR_JOURNAL_PREFIX) ? strlen(WR_JOURNAL_PREFIX) : 0;
+    if (wr_scan_u64(&at, &task) && *at == '-' && wr_text_ends_with(at + 1, WR_JOURNAL_SUFFIX)) {
+        wr_set_count(line, "task", (double)task);
+        wr_map_set(line, "host", wr_string_sized(at + 1, strlen(at + 1) - strlen(WR_JOURNAL_SUFFIX)));
+    }
+    return line;
+}
+
+wattrun_value *wr_journal_reader_value(const wr_journal_reader *reader)
+{
+    wattrun_value *value = reader->first_line ? wr_value_copy(reader->first_line) : first_line_from_name(reader->path);
+
+    wr_map_set(value, "totals", reader->fold ? wr_fold_totals(reader->fold) : wr_null());
+    wr_map_set(value, "end", reader->end ? wr_value_copy(reader->end) : wr_null());
+    wr_map_set(value, "live", wr_bool(reader->was_live && !reader->end));
+    wr_map_set(value, "damaged_lines", wr_int(reader->damaged_lines));
+    wr_value_finish(value, &value, NULL);
+    return value;
+}
+
+void wr_journal_reader_close(wr_journal_reader *reader)
+{
+    if (!reader)
+        return;
+    if (reader->lines.fd >= 0)
+        close(reader->lines.fd);
+    wr_buffer_free(&reader->lines.buffer);
+    wattrun_value_free(reader->first_line);
+    wattrun_value_free(reader->totals_line);
+    wattrun_value_free(reader->end);
+    free(reader->fold);
+    free(reader->values);
+    free(reader->path);
+    free(reader);
+}
+
+wattrun_status wr_journal_read(const char *path, size_t skip_over_bytes, wattrun_value **out, wattrun_error *err)
+{
+    wr_journal_reader *reader;
+
+    *out = NULL;
+    WR_TRY(wr_journal_reader_open(path, &reader, err));
+    wattrun_status status = wr_journal_reader_skip(reader, skip_over_bytes, err);
+    for (const wr_row *row = &reader->row; status == WATTRUN_OK && row;)
+        status = wr_journal_reader_next(reader, &row, err);
+    if (status == WATTRUN_OK)
+        status = wr_value_finish(wr_journal_reader_value(reader), out, err);
+    wr_journal_reader_close(reader);
+    return status;
+}
