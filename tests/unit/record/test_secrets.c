@@ -1,0 +1,109 @@
+#include "record/secrets.h"
+#include "support/testing.h"
+
+static void names_are_judged_by_their_last_word(void **state)
+{
+    static const char *const secret[] = {
+        "token",
+        "HF_TOKEN",
+        "--hf-token",
+        "hub.token",
+        "hubToken",
+        "WANDB_API_KEY",
+        "--api-key",
+        "apiKey",
+        "APIKey",
+        "apikey",
+        "PGPASSWORD",
+        "db.password",
+        "AWS_SECRET_ACCESS_KEY",
+        "client_secret",
+        "+image.token",
+        "auth_token",
+    };
+    static const char *const plain[] = {
+        "tokenizer", "max_tokens", "eos_token", "--pad-token",   "tokenizer.bos_token", "maskToken", "cost_per_token",
+        "key",       "sort_key",   "secretary", "password_file", "token_dropout",       "",          "_",
+    };
+
+    (void)state;
+    for (size_t i = 0; i < WR_COUNT(secret); i++)
+        check_that(wr_is_secret_name(secret[i]), "%s is a secret", secret[i]);
+    for (size_t i = 0; i < WR_COUNT(plain); i++)
+        check_that(!wr_is_secret_name(plain[i]), "%s is no secret", plain[i]);
+}
+
+static void assert_json(wattrun_value *value, const char *expected)
+{
+    char *text;
+
+    assert_int_equal(wattrun_value_to_json(value, 0, &text, NULL), WATTRUN_OK);
+    assert_string_equal(text, expected);
+    free(text);
+    wattrun_value_free(value);
+}
+
+static void values_of_flags_and_keys_are_masked(void **state)
+{
+    static const char *const cases[][2] = {
+        {"--token=a b,c", "--token=<masked>"},
+        {"++db.password=x", "++db.password=<masked>"},
+        {"db={user:me,password:'a,b',port:1}", "db={user:me,password:<masked>,port:1}"},
+        {"cd x; HF_TOKEN=abc python t.py --api-key k --lr 1",
+         "cd x; HF_TOKEN=<masked> python t.py --api-key <masked> --lr 1"},
+        {"{\"token\": \"a\\\"b\", \"n\": 1}", "{\"token\": <masked>, \"n\": 1}"},
+        {"https://host/x?token=abc&page=2", "https://host/x?token=<masked>&page=2"},
+        {"url=${oc.env:HF_TOKEN,fallback}", "url=${oc.env:HF_TOKEN,<masked>}"},
+        {"python t.py --token $HF_TOKEN", NULL},
+        {"token=${oc.env:HF_TOKEN}", NULL},
+        {"use_auth_token=true", NULL},
+        {"eos_token=</s>", NULL},
+        {"the secret of success", NULL},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < WR_COUNT(cases); i++) {
+        wattrun_value *words = wr_mask_words(cases[i], 1);
+
+        assert_string_equal(wattrun_value_string(wattrun_value_at(words, 0), ""),
+                            cases[i][1] ? cases[i][1] : cases[i][0]);
+        wattrun_value_free(words);
+    }
+    assert_json(wr_mask_words((const char *[]){"--token", "-abc", "--use-auth-token", "--lr", "1"}, 5),
+                "[\"--token\",\"<masked>\",\"--use-auth-token\",\"--lr\",\"1\"]");
+}
+
+static void a_secret_variable_is_masked_wherever_it_was_pasted(void **state)
+{
+    (void)state;
+    setenv("SOME_TOKEN", "hf_0123456789", 1);
+    setenv("SHORT_TOKEN", "1", 1);
+    assert_json(wr_mask_words((const char *[]){"--auth", "Bearer hf_0123456789", "1"}, 3),
+                "[\"--auth\",\"Bearer <masked>\",\"1\"]");
+}
+
+static void trees_are_masked_in_place(void **state)
+{
+    const char *json = "{\"a\":{\"token\":\"x\",\"password\":1234,\"secret\":{\"k\":[\"y\"]},\"api_key\":null},"
+                       "\"hf_token\":\"${oc.env:HF_TOKEN}\",\"eos_token\":\"e\",\"args\":[\"--token=z\"]}";
+    wattrun_value *tree;
+
+    (void)state;
+    assert_int_equal(wattrun_value_from_json(json, strlen(json), &tree, NULL), WATTRUN_OK);
+    assert_int_equal(wr_mask_tree(tree, NULL), WATTRUN_OK);
+    assert_json(tree, "{\"a\":{\"token\":\"<masked>\",\"password\":\"<masked>\",\"secret\":{\"k\":[\"<masked>\"]},"
+                      "\"api_key\":null},\"hf_token\":\"${oc.env:HF_TOKEN}\",\"eos_token\":\"e\","
+                      "\"args\":[\"--token=<masked>\"]}");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(names_are_judged_by_their_last_word),
+        cmocka_unit_test(values_of_flags_and_keys_are_masked),
+        cmocka_unit_test(a_secret_variable_is_masked_wherever_it_was_pasted),
+        cmocka_unit_test(trees_are_masked_in_place),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
