@@ -43,3 +43,12 @@ double wr_covered_seconds(const wr_cover *cover, double from, double to)
         seconds += pieces.to - pieces.from;
     return seconds;
 }
+
+size_t wr_pieces_ended(const wr_cover *cover, double time)
+{
+    size_t count = 0;
+
+    for (size_t i = 1; i < cover->count && cover->edges[i].time <= time; i++)
+        count += cover->edges[i - 1].depth > 0 && cover->edges[i].depth <= 0;
+    return count;
+}

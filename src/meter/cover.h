@@ -29,5 +29,7 @@ wr_pieces wr_pieces_in(const wr_cover *cover, double from, double to);
 bool wr_pieces_next(wr_pieces *pieces);
 
 double wr_covered_seconds(const wr_cover *cover, double from, double to);
+/* How many separate pieces have ended by `time`. */
+size_t wr_pieces_ended(const wr_cover *cover, double time);
 
 #endif

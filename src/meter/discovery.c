@@ -142,7 +142,7 @@ static void drop_hidden(wr_discovery *discovery)
     discovery->count = kept;
 }
 
-static void explain_if_nothing_counts(wr_discovery *discovery)
+static void explain_if_nothing_counts(wr_discovery *discovery, const char *vendors)
 {
     for (size_t i = 0; i < discovery->count; i++) {
         if (discovery->found[i].counted)
@@ -150,6 +150,11 @@ static void explain_if_nothing_counts(wr_discovery *discovery)
     }
     if (wattrun_value_count(discovery->warnings) > 0)
         wr_warn(discovery->warnings, "no_sensor", "No energy sensor here can be used; the other warnings say why.");
+    else if (discovery->count > 0)
+        wr_warn(discovery->warnings, "no_sensor",
+                "The only energy sensors here are parts of others that are absent. See 'wattrun devices'.");
+    else if (vendors && wattrun_value_count(discovery->hidden) == 0)
+        wr_warn(discovery->warnings, "no_sensor", "No energy sensor found among the vendors asked for: '%s'.", vendors);
     else if (wattrun_value_count(discovery->hidden) > 0)
         wr_warn(discovery->warnings, "no_sensor",
                 "No energy sensor to read: every GPU is hidden from the job, and the CPU shows no counter.");
@@ -199,7 +204,7 @@ wattrun_status wr_discovery_open(wr_discovery *discovery, const wr_source *const
     }
     wr_overlap_settle(discovery->found, discovery->count, discovery->warnings);
     drop_hidden(discovery);
-    explain_if_nothing_counts(discovery);
+    explain_if_nothing_counts(discovery, options->vendors);
     if (!discovery->warnings || discovery->warnings->failed || !discovery->hidden || discovery->hidden->failed)
         return wr_fail_memory(err);
     return WATTRUN_OK;

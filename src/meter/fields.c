@@ -59,9 +59,10 @@ static wattrun_value *device_to_value(const wattrun_device *device)
 
 wattrun_status wattrun_sample_to_value(const wattrun_sample *sample, wattrun_value **out, wattrun_error *err)
 {
-    *out = NULL;
-    if (!sample)
-        return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "the sample is NULL");
+    if (out)
+        *out = NULL;
+    if (!sample || !out)
+        return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "%s is NULL", out ? "the sample" : "the place for the result");
 
     wattrun_value *map = wr_map(), *devices = wr_list(), *warnings = wr_list(), *unmeasured = wr_list();
     for (const wattrun_device *const *device = sample->devices; *device; device++)

@@ -67,12 +67,18 @@ typedef struct wr_levels {
     wr_statistic gauges[WR_AVERAGED_GAUGES];
 } wr_levels;
 
+/* A cheap counter, as it was read at a window's edge. */
+typedef struct wr_edge_reading {
+    bool is_valid;
+    uint64_t total;
+    double still_seconds; /* for which it is known to have stood still */
+} wr_edge_reading;
+
 typedef struct wr_share {
     wr_portion folded;
     uint64_t next_segment; /* the first that is not in `folded` */
     wr_levels levels;
-    bool has_edge_totals; /* a cheap counter was read at a window's edges */
-    uint64_t begin_total, end_total;
+    wr_edge_reading begin, end;
 } wr_share;
 
 /* A window is a tally of one stretch. */
@@ -86,7 +92,8 @@ struct wr_tally {
     double first_time;
     double forgotten_until;
     double forgotten_seconds; /* covered by edges that have been let go */
-    double late_seconds;      /* by which marks missed the history that was kept */
+    uint64_t forgotten_pieces;
+    double late_seconds; /* by which marks missed the history that was kept */
     uint64_t polls;
     wr_levels levels;
     wr_share shares[];

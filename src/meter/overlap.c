@@ -54,6 +54,11 @@ static bool is_built_into_jetson(const wr_sensor *gpu)
     return false;
 }
 
+static bool is_inside_another(const wr_sensor *gpu, const census *has)
+{
+    return grace_modules_count(has) || (has->rails > 0 && is_built_into_jetson(gpu));
+}
+
 /* Why the sensor's energy is already in the total, or NULL. */
 static const char *overlap_of(const wr_sensor *sensor, const census *has)
 {
@@ -72,10 +77,8 @@ static const char *overlap_of(const wr_sensor *sensor, const census *has)
             return grace_modules_count(has) ? "inside its module" : NULL;
         return has->amd_modules > 0 ? "inside its APU's socket" : NULL;
     case WR_SCOPE_DEVICE:
-        if (sensor->vendor == WR_VENDOR_NVIDIA && grace_modules_count(has))
-            return "inside its module";
-        if (sensor->vendor == WR_VENDOR_NVIDIA && has->rails > 0 && is_built_into_jetson(sensor))
-            return "inside the board's rails";
+        if (sensor->vendor == WR_VENDOR_NVIDIA && is_inside_another(sensor, has))
+            return grace_modules_count(has) ? "inside its module" : "inside the board's rails";
         return NULL;
     case WR_SCOPE_RAIL:
         return NULL;
@@ -106,6 +109,11 @@ void wr_overlap_settle(wr_found *found, size_t count, wattrun_value *warnings)
             sensor->component = WR_COMPONENT_OTHER;
             sensor->note = "CPU and GPU together";
         }
+        if (is(sensor, WR_VENDOR_NVIDIA, WR_SCOPE_PART) && !is_inside_another(sensor, &has))
+            wr_warn(
+                warnings, "no_power_reading",
+                "%s (%s) reports neither energy nor power, as is usual for a virtual GPU, so it is not in the total.",
+                sensor->name, sensor->id);
         any_counted |= found[i].counted;
         if (sensor->scope == WR_SCOPE_PLATFORM)
             platform = sensor;

@@ -132,13 +132,17 @@ static void add_polled_edge(wr_portion *portion, const wr_track *track, const wr
 static void add_polled(wr_portion *portion, const wr_track *track, const wr_cover *cover, double start, double end)
 {
     wr_power_point latest = wr_power_latest(&track->power);
+    /* A reading stands at the middle of the time that it averages, so it tells of a little after that too. */
+    double seen_until = latest.time + fmin(track->sensor.power_mean_seconds, track->sensor.power_refresh_seconds) / 3;
     double begins = NAN, ends = NAN;
 
     for (wr_pieces pieces = wr_pieces_in(cover, start, end); wr_pieces_next(&pieces);) {
-        double seen = clamp(latest.time, pieces.from, pieces.to);
+        double seen = clamp(seen_until, pieces.from, pieces.to);
         wr_power_summary read = wr_power_between(&track->power, pieces.from, seen);
+        double sure = read.joules - read.gap_joules;
 
-        add(portion, read.joules, read.joules - read.doubt_joules, read.joules + read.doubt_joules);
+        add(portion, read.joules, sure - read.doubt_joules,
+            sure + read.doubt_joules + read.gap_seconds * wr_track_ceiling_watts(track));
         add_guess(portion, track, latest.watts, pieces.to - seen);
         portion->measured = portion->has_polled = true;
         if (pieces.from > start || pieces.from == cover->edges[0].time)
@@ -165,13 +169,14 @@ void wr_portion_add_segment(wr_portion *portion, const wr_track *track, uint64_t
         add_polled(portion, track, cover, start, segment->end);
         break;
     case WR_SEGMENT_BRIDGED:
-        add_guess(portion, track, segment->joules / (segment->end - start),
-                  wr_covered_seconds(cover, start, segment->end));
+        add_guess(portion, track, segment->bridge_watts, wr_covered_seconds(cover, start, segment->end));
         break;
     case WR_SEGMENT_BLANK:
         add_blank(portion, track, wr_covered_seconds(cover, start, segment->end));
         break;
     case WR_SEGMENT_ASLEEP:
+        add(portion, 0, 0,
+            segment->doubt_joules * wr_covered_seconds(cover, start, segment->end) / (segment->end - start));
         break;
     }
 }

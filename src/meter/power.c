@@ -58,6 +58,20 @@ double wr_power_at(const wr_power_history *history, double time)
     return interpolate(history, first_after(history, time), time);
 }
 
+static void add_doubt(wr_power_summary *summary, const wr_power_history *history, uint64_t next, double seconds,
+                      double joules)
+{
+    wr_power_point left = point_at(history, next - 1), right = point_at(history, next);
+
+    summary->readings++;
+    if (right.time - left.time > history->gap_seconds) {
+        summary->gap_seconds += seconds;
+        summary->gap_joules += joules;
+    } else {
+        summary->doubt_joules += fabs(right.watts - left.watts) / 2 * seconds;
+    }
+}
+
 wr_power_summary wr_power_between(const wr_power_history *history, double from, double to)
 {
     uint64_t next = first_after(history, from);
@@ -68,11 +82,11 @@ wr_power_summary wr_power_between(const wr_power_history *history, double from, 
         bool is_between_readings = next > oldest(history) && next < history->count;
         double time = next < history->count ? fmin(point_at(history, next).time, to) : to;
         wr_power_point right = {time, interpolate(history, next, time)};
+        double seconds = right.time - left.time, joules = (left.watts + right.watts) / 2 * seconds;
 
-        summary.joules += (left.watts + right.watts) / 2 * (right.time - left.time);
+        summary.joules += joules;
         if (is_between_readings)
-            summary.doubt_joules +=
-                fabs(point_at(history, next).watts - point_at(history, next - 1).watts) / 2 * (right.time - left.time);
+            add_doubt(&summary, history, next, seconds, joules);
         summary.least_watts = fmin(summary.least_watts, right.watts);
         summary.most_watts = fmax(summary.most_watts, right.watts);
         left = right;

@@ -16,12 +16,15 @@ typedef struct wr_power_point {
 typedef struct wr_power_history {
     wr_power_point ring[WR_POWER_READINGS];
     uint64_t count;
+    double gap_seconds; /* readings further apart than this say nothing sure of the time between them */
 } wr_power_history;
 
 typedef struct wr_power_summary {
     double joules;
     double doubt_joules; /* the power may have changed anywhere between two readings */
     double least_watts, most_watts;
+    double gap_seconds, gap_joules; /* the part of the time, and of `joules`, that lies in gaps */
+    unsigned readings;
 } wr_power_summary;
 
 void wr_power_add(wr_power_history *history, double time, double watts);

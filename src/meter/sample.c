@@ -6,10 +6,12 @@
 #include "meter/internal.h"
 
 static const double BYTES_PER_GB = 1 << 30;
+static const double LOOSE_BOUND_SHARE = 0.2;
 
 static const wattrun_warning SHORT_WINDOW = {
-    "short_window", "This is shorter than two updates of a sensor, so its energy is inferred from the time around it "
-                    "and may be far out: see uncertainty_joules. Measure many repeats in one window."};
+    "short_window",
+    "This was measured in less than two updates of a sensor at a time, so its energy is inferred from "
+    "the time around it and may be far out: see uncertainty_joules. Measure many repeats in one window."};
 static const wattrun_warning LATE_MARKS = {
     "late_marks", "Some marks arrived after the readings for their time had been let go, as when wattrun is stalled. "
                   "The uncertainty allows for them."};
@@ -172,17 +174,20 @@ static void add_energy(wattrun_sample *sample, wattrun_device *device, const wr_
         sample->uncertainty_joules = add_present(sample->uncertainty_joules, uncertainty);
 }
 
+static bool stands_still(const wr_track *track)
+{
+    return wr_track_has_counter(track) && !track->counter.failing &&
+           track->counter.seen_at - track->counter.changed_at > 2 * track->phase.period + 0.01;
+}
+
 /* Blank time needs a reason, even when no read has failed yet. */
 static unsigned explain_blank(const basis *from, const wr_track *track, unsigned faults)
 {
-    bool is_still = wr_track_has_counter(track) && !track->counter.failing &&
-                    track->counter.seen_at - track->counter.changed_at > 2 * track->phase.period + 0.01;
-
     if (faults & ~(1U << WR_FAULT_DISAGREES | 1U << WR_FAULT_REPLACED))
         return faults;
     if (track->counter.failing || (!wr_track_has_counter(track) && isnan(track->read_watts)))
         return faults | 1U << WR_FAULT_READ_FAILED;
-    if (is_still)
+    if (stands_still(track))
         return faults | 1U << WR_FAULT_FROZEN;
     return from->now - track->opened_at > wr_track_longest_wait(track) ? faults | 1U << WR_FAULT_GAP : faults;
 }
@@ -218,6 +223,8 @@ static void fill_device(owned_sample *owned, const basis *from, size_t index)
         is_polled |= !wr_track_has_counter(track);
         if (portion.has_blank && (sensor->counted || portion.measured))
             faults = explain_blank(from, track, faults);
+        if (portion.has_polled && stands_still(track))
+            faults |= 1U << WR_FAULT_FROZEN;
     }
     device->method = is_polled ? "polling" : track->sensor.counter_method;
     wr_levels_of_sensor(&present, track, from->now);
@@ -229,7 +236,16 @@ static void fill_device(owned_sample *owned, const basis *from, size_t index)
         add_faults(owned, track, faults);
 }
 
-static bool is_short(const basis *from)
+/* Short stretches that follow one another closely are as good as a long one, which the bound shows. */
+static double telling_seconds(const basis *from, const wattrun_sample *sample)
+{
+    double pieces = (double)(from->tally->forgotten_pieces + wr_pieces_ended(&from->cover, from->now));
+
+    return sample->uncertainty_joules > LOOSE_BOUND_SHARE * sample->energy_joules ? from->seconds / fmax(pieces, 1)
+                                                                                  : from->seconds;
+}
+
+static bool is_short(const basis *from, double seconds)
 {
     for (const wr_metered *sensor = from->meter->sensors; sensor < from->meter->sensors + from->meter->count;
          sensor++) {
@@ -240,7 +256,7 @@ static bool is_short(const basis *from)
             update = fmax(wr_track_power_lag(track), track->poll_seconds);
         else if (!track->sensor.cheap || !from->cover.is_window)
             update = fmax(update, track->poll_seconds);
-        if (sensor->counted && from->seconds < 2 * update)
+        if (sensor->counted && seconds < 2 * update)
             return true;
     }
     return false;
@@ -307,7 +323,7 @@ wattrun_status wr_sample_build(wattrun_meter *meter, const wr_tally *tally, doub
     for (size_t i = 0; i < meter->count; i++)
         fill_device(owned, &from, i);
     fill_totals(owned, &from);
-    if (tally && is_short(&from))
+    if (tally && is_short(&from, telling_seconds(&from, &owned->sample)))
         *owned->next_warning++ = &SHORT_WINDOW;
     if (tally && tally->late_seconds > 0)
         *owned->next_warning++ = &LATE_MARKS;

@@ -8,6 +8,7 @@
 static const double MARK_READ_SECONDS = 0.02;
 /* Edges are kept this much longer than the segments need, whose times may still shift. */
 static const double EDGE_MARGIN_SECONDS = 0.5;
+static const double LONGEST_UNREMARKED_STILL_SECONDS = 0.5;
 
 enum {
     /* Segments are folded early when they are this close to dropping out of the timeline. */
@@ -74,17 +75,27 @@ static bool has_exact_edges(const wr_tally *tally, size_t sensor)
 {
     const wr_share *share = &tally->shares[sensor];
 
-    return share->has_edge_totals && share->end_total > share->begin_total &&
+    return share->begin.is_valid && share->end.is_valid && share->end.total > share->begin.total &&
            wr_track_faults_since(&tally->meter->sensors[sensor].track, tally->first_time) == 0;
+}
+
+/* A counter that stands still at an edge may have stopped at any time since the read before its last change. */
+static double unseen_at(const wr_edge_reading *edge, const wr_track *track)
+{
+    bool has_stalled = edge->still_seconds > 2 * track->phase.period;
+
+    return has_stalled ? (edge->still_seconds + 2 * track->poll_seconds) * wr_track_ceiling_watts(track) : 0;
 }
 
 static wr_portion portion_from_edges(const wr_share *share, const wr_track *track, double seconds)
 {
-    double joules = (double)(share->end_total - share->begin_total) * track->sensor.joules_per_count;
+    double joules = (double)(share->end.total - share->begin.total) * track->sensor.joules_per_count;
     double watts = fmax(joules / fmax(seconds, track->phase.period), track->highest_watts);
     double stale = watts * 2 * track->phase.period;
 
-    return (wr_portion){joules, joules - stale, joules + stale, .measured = true};
+    return (wr_portion){joules, joules - stale - unseen_at(&share->begin, track),
+                        joules + stale + unseen_at(&share->end, track), .measured = true,
+                        .has_blank = share->end.still_seconds > LONGEST_UNREMARKED_STILL_SECONDS};
 }
 
 wr_portion wr_tally_portion(const wr_tally *tally, size_t sensor, const wr_cover *cover, double now)
@@ -143,6 +154,7 @@ static void forget_edges(wr_tally *tally, double before)
         return;
     tally->forgotten_until = tally->edges[first_kept].time;
     tally->forgotten_seconds += wr_covered_seconds(&tally->cover, -INFINITY, tally->forgotten_until);
+    tally->forgotten_pieces += wr_pieces_ended(&tally->cover, tally->forgotten_until);
     tally->cover.count -= first_kept;
     memmove(tally->edges, tally->edges + first_kept, tally->cover.count * sizeof *tally->edges);
 }
@@ -174,6 +186,7 @@ wattrun_status wr_tally_mark(wr_tally *tally, double time, wr_edge_kind kind, wa
     wattrun_meter *meter = tally->meter;
     double some, all;
 
+    WR_TRY(wr_meter_check_usable(meter, tally, err));
     if (!isfinite(time))
         return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "a mark's time must be a number");
     pthread_mutex_lock(&meter->lock);

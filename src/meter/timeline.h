@@ -23,6 +23,7 @@ typedef struct wr_segment {
     double end_error; /* seconds either way */
     double joules;
     double doubt_joules; /* how far `joules` itself may be out */
+    double bridge_watts; /* a rate, since the segment's length may yet be corrected */
 } wr_segment;
 
 /* Segments are numbered from 0, which is blank and reaches back for ever. Only the latest are kept. */

@@ -12,6 +12,7 @@ static const double LONGEST_BRIDGE_SECONDS = 1;
 /* A silent counter may yet come back with all that it missed. After this long it is no longer waited for. */
 static const double LONGEST_SILENCE_SECONDS = 30;
 static const double FRESH_SECONDS = 2;
+static const double BUSY_SCHEDULER_SECONDS = 0.25;
 static const double LEAST_IMPLAUSIBLE_WATTS = 2000;
 
 enum {
@@ -25,6 +26,8 @@ void wr_track_init(wr_track *track, const wr_sensor *sensor, double poll_seconds
     track->poll_seconds = poll_seconds;
     track->opened_at = track->counter.changed_at = track->timeline.ring[0].end = now;
     track->phase.period = sensor->tick_seconds > 0 ? sensor->tick_seconds : FINE_TICK_SECONDS;
+    track->power.gap_seconds = 2 * poll_seconds + sensor->power_mean_seconds + BUSY_SCHEDULER_SECONDS;
+    track->read_at = now;
     track->unchecked = 1;
     track->steady_watts = track->read_watts = NAN;
     for (size_t i = 0; i < WR_GAUGE_COUNT; i++)
@@ -78,8 +81,7 @@ bool wr_track_has_fresh_power(const wr_track *track, double now)
 
 double wr_track_longest_wait(const wr_track *track)
 {
-    /* The last term is for a busy scheduler. */
-    return 1.5 * track->phase.period + 2 * track->poll_seconds + 0.25;
+    return 1.5 * track->phase.period + 2 * track->poll_seconds + BUSY_SCHEDULER_SECONDS;
 }
 
 static double frozen_after(const wr_track *track)
@@ -159,11 +161,13 @@ static void append_uncounted(wr_track *track, double time, double error, double 
 
     if (holds(track, WR_FAULT_ASLEEP)) {
         segment.kind = WR_SEGMENT_ASLEEP;
+        segment.doubt_joules = track->sleep_changed ? length * wr_track_ceiling_watts(track) : 0;
+        track->sleep_changed = false;
     } else if (wr_track_has_fresh_power(track, now) && length < fresh_seconds(track) + frozen_after(track)) {
         segment.kind = WR_SEGMENT_POLLED;
     } else if (!isnan(track->steady_watts) && length <= fmax(LONGEST_BRIDGE_SECONDS, wr_track_longest_wait(track))) {
         segment.kind = WR_SEGMENT_BRIDGED;
-        segment.joules = track->steady_watts * length;
+        segment.bridge_watts = track->steady_watts;
     } else if (wr_track_has_fresh_power(track, now)) {
         wr_track_note_fault(track, WR_FAULT_GAP, now);
     }
@@ -247,7 +251,8 @@ static bool plausible_step(const wr_track *track, uint64_t count, double now, ui
 /* Two reads cannot show how often the counter wrapped between them. */
 static void doubt_unseen_wraps(wr_track *track, uint64_t step, double now)
 {
-    double range_joules = (double)track->sensor.count_range * track->sensor.joules_per_count;
+    double range_joules =
+        fmax((double)track->sensor.count_range * track->sensor.joules_per_count, track->sensor.hidden_range_joules);
     double unseen_joules =
         wr_track_ceiling_watts(track) * (now - track->counter.seen_at) - (double)step * track->sensor.joules_per_count;
 
@@ -307,8 +312,11 @@ static void observe_count(wr_track *track, const wr_reading *reading, double sta
         counter->changed_at = end;
         if (counter->anchored)
             track->opened_at = track->timeline.ring[0].end = end;
-    } else if (reading->count != counter->value || (reading->at_rest && track->sensor.tick_seconds == 0) ||
-               (reading->at_rest && end - counter->changed_at >= track->phase.period)) {
+    } else if (reading->count != counter->value || reading->at_rest) {
+        /* A fine counter that was seen standing still is not as fine as it is said to be. */
+        bool stood_still = counter->seen_at - counter->changed_at > SHORTEST_SEGMENT_SECONDS;
+
+        counter->change_error = end - (stood_still ? counter->seen_at : start);
         observe_change(track, reading->count, start, end);
         counter->changed_at = end;
     } else if (start - counter->changed_at > frozen_after(track)) {
@@ -320,6 +328,7 @@ static void observe_count(wr_track *track, const wr_reading *reading, double sta
 
 static void observe_power(wr_track *track, double watts, double time)
 {
+    bool last_read_worked = !isnan(track->read_watts); /* otherwise the gap has a warning already */
     bool plausible = watts > 0 && watts <= fmax(LEAST_IMPLAUSIBLE_WATTS * 5, 4 * track->sensor.max_watts);
 
     /* A rail that is switched off does read zero. Beside a counter, zero is a sensor that is not filled in. */
@@ -327,6 +336,9 @@ static void observe_power(wr_track *track, double watts, double time)
     track->read_watts = plausible ? watts : NAN;
     if (!plausible)
         return;
+    if (wr_track_is_polled(track) && track->power.count > 0 && time - track->power_read_at > track->power.gap_seconds &&
+        last_read_worked)
+        wr_track_note_fault(track, WR_FAULT_GAP, time);
     track->power_read_at = time;
     track->highest_watts = fmax(track->highest_watts, watts);
     wr_power_add(&track->power, time - wr_track_power_lag(track), watts);
@@ -347,8 +359,12 @@ static void note_failure(wr_track *track, unsigned wanted, const wr_reading *rea
 
 void wr_track_observe(wr_track *track, unsigned wanted, const wr_reading *reading, double start, double end)
 {
-    if (holds(track, WR_FAULT_ASLEEP) && !reading->asleep)
+    track->read_at = end;
+    track->sleep_changed |= holds(track, WR_FAULT_ASLEEP) != reading->asleep;
+    if (holds(track, WR_FAULT_ASLEEP) && !reading->asleep) {
         append_uncounted(track, start, 0, end);
+        track->counter.changed_at = track->counter.seen_at = start;
+    }
     wr_track_hold_fault(track, WR_FAULT_ASLEEP, reading->asleep, end);
     wr_track_hold_fault(track, WR_FAULT_LOST, reading->lost, end);
     if ((wanted & WR_READ_POWER) || reading->lost || reading->asleep)
@@ -369,6 +385,8 @@ void wr_track_advance(wr_track *track, double now)
     bool has_counter = wr_track_has_counter(track);
     bool is_silent = !has_counter || holds(track, WR_FAULT_FROZEN) || counter->implausible_in_a_row > 1 ||
                      (counter->failing && now - counter->changed_at > frozen_after(track));
+    /* A counter that went unread, as in a stopped process, has not been silent: its next read brings all it counted. */
+    double tried_until = holds(track, WR_FAULT_HUNG) ? now : track->read_at;
 
     if (now - end < SHORTEST_SEGMENT_SECONDS)
         return;
@@ -376,9 +394,8 @@ void wr_track_advance(wr_track *track, double now)
         append_uncounted(track, now, 0, now);
     } else if (has_counter && track->sensor.tick_seconds == 0 && counter->implausible_in_a_row == 0 &&
                counter->has_moved && counter->changed_at - end >= SHORTEST_SEGMENT_SECONDS) {
-        append_counted(track, counter->changed_at, FINE_TICK_SECONDS + fmax(counter->changed_at - counter->seen_at, 0),
-                       now);
-    } else if (now - fmax(end, counter->implausible_in_a_row > 0 ? end : counter->changed_at) >
+        append_counted(track, counter->changed_at, FINE_TICK_SECONDS + counter->change_error, now);
+    } else if (tried_until - fmax(end, counter->implausible_in_a_row > 0 ? end : counter->changed_at) >
                LONGEST_SILENCE_SECONDS + wr_track_longest_wait(track)) {
         append_uncounted(track, now, 0, now);
     }

@@ -32,6 +32,7 @@ typedef struct wr_counter {
     uint64_t anchor_total;
     double seen_at; /* when a read last gave `value` */
     double changed_at;
+    double change_error; /* by how much the change may have come earlier */
     double doubt_joules; /* for the next segment */
 } wr_counter;
 
@@ -39,6 +40,7 @@ typedef struct wr_track {
     wr_sensor sensor;
     double poll_seconds;
     double opened_at;
+    double read_at; /* the latest attempt */
     wr_timeline timeline;
     wr_power_history power;
     wr_counter counter;
@@ -53,6 +55,7 @@ typedef struct wr_track {
     double gauges[WR_GAUGE_COUNT];
     double gauges_read_at;
 
+    bool sleep_changed;      /* it woke or fell asleep at some time since the timeline's end */
     unsigned present_faults; /* bits, for those that still hold */
     double fault_at[WR_FAULT_COUNT];
     char problem[256]; /* of the latest failed read */

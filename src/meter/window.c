@@ -5,9 +5,12 @@ static wr_tally *tally_of(wattrun_window *window)
     return (wr_tally *)window;
 }
 
-static bool was_just_read(const wr_track *track)
+static wr_edge_reading edge_reading_of(const wr_track *track)
 {
-    return track->sensor.cheap && track->counter.has_value && !track->counter.failing;
+    const wr_counter *counter = &track->counter;
+
+    return (wr_edge_reading){track->sensor.cheap && counter->has_value && !counter->failing, counter->total,
+                             fmax(counter->seen_at - counter->changed_at, 0)};
 }
 
 wattrun_status wattrun_window_begin(wattrun_meter *meter, wattrun_window **out, wattrun_error *err)
@@ -28,8 +31,7 @@ wattrun_status wattrun_window_begin(wattrun_meter *meter, wattrun_window **out, 
         const wr_track *track = &meter->sensors[i].track;
 
         tally->shares[i].next_segment = track->timeline.last;
-        tally->shares[i].has_edge_totals = was_just_read(track);
-        tally->shares[i].begin_total = track->counter.total;
+        tally->shares[i].begin = edge_reading_of(track);
     }
     wr_tally_link(tally);
     pthread_mutex_unlock(&meter->lock);
@@ -46,7 +48,7 @@ static double read_end_edge(wr_tally *tally)
     for (size_t i = 0; i < meter->count; i++) {
         const wr_track *track = &meter->sensors[i].track;
 
-        tally->shares[i].end_total = was_just_read(track) ? track->counter.total : 0;
+        tally->shares[i].end = edge_reading_of(track);
         /* After a fault the timeline is all there is to go by, so it must reach this edge. */
         if (track->sensor.cheap && wr_track_faults_since(track, tally->first_time))
             wr_poll_advance(meter, wr_meter_now(meter));

@@ -217,6 +217,8 @@ wattrun_status wattrun_render_devices(const wattrun_value *devices, const wattru
     wattrun_render_options ours;
     wr_buffer out = {0};
 
+    if (!text)
+        return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "the place for the text is NULL");
     *text = NULL;
     WR_TRY(wr_options_read(&ours, sizeof ours, options, err));
     if (wattrun_value_kind(list) != WATTRUN_KIND_LIST)

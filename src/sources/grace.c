@@ -91,6 +91,22 @@ static void explain_absence(wr_findings *findings)
                 "acpi_power_meter");
 }
 
+/* Any socket has a meter for its cores, which is not counted. */
+static void explain_missing_sockets(wr_findings *findings)
+{
+    for (size_t i = 0; i < findings->count; i++) {
+        const char *id = findings->sensors[i].id;
+        const char *number = id + strlen("grace:cpu-");
+
+        if (wr_text_starts_with(id, "grace:cpu-") && !is_listed(findings, wr_path_of("grace:socket-%s", number).text) &&
+            !is_listed(findings, wr_path_of("grace:module-%s", number).text))
+            wr_warn(findings->warnings, "sensor_unreadable",
+                    "Grace socket %s is not in the total: no meter under %s/class/hwmon is labelled 'Grace Power "
+                    "Socket %s'.",
+                    number, wr_sysfs_root(), number);
+    }
+}
+
 static bool open_grace(wr_findings *findings, void **state)
 {
     wr_path root = wr_path_of("%s/class/hwmon", wr_sysfs_root());
@@ -105,6 +121,7 @@ static bool open_grace(wr_findings *findings, void **state)
     wr_names_free(&entries);
     if (findings->count == 0)
         explain_absence(findings);
+    explain_missing_sockets(findings);
     return meters && !findings->failed;
 }
 

@@ -15,6 +15,8 @@ enum {
 };
 
 static const double PROBE_SECONDS = 0.005;
+/* 32 bits, in steps of 2^-14 J. */
+static const double REGISTER_RANGE_JOULES = 0x1p18;
 
 typedef struct card {
     wr_kernel_file sleep_state, energy, temperature, power_limit;
@@ -77,6 +79,9 @@ static void open_card(wr_findings *findings, intel *gpus, const wr_drm_card *dev
 
     if (!hwmon.text[0])
         hwmon = wr_drm_hwmon(findings, device, "xe");
+    if (!hwmon.text[0] && wr_is_folder(wr_path_of("%s/hwmon", device->folder.text).text))
+        wr_warn(findings->warnings, "sensor_unreadable",
+                "An Intel GPU is not measured: nothing under %s/hwmon is named i915 or xe.", device->folder.text);
     int channel = hwmon.text[0] ? open_energy(findings, gpu, hwmon.text) : 0;
     if (!channel)
         return;
@@ -93,6 +98,7 @@ static void open_card(wr_findings *findings, intel *gpus, const wr_drm_card *dev
         .note = channel == 2 ? "the GPU package, without the rest of its card" : NULL,
         .counter_method = "hw_counter",
         .joules_per_count = 1e-6,
+        .hidden_range_joules = REGISTER_RANGE_JOULES,
         .has_gauges = gpu->temperature.path || gpu->power_limit.path,
     };
     wr_text_copy(sensor.id, sizeof sensor.id, device->address);

@@ -35,6 +35,7 @@ typedef struct rail {
 typedef struct jetson {
     rail rails[MOST_RAILS];
     size_t count;
+    size_t monitors;
     wr_kernel_file gpu_load, gpu_temperature;
 } jetson;
 
@@ -99,6 +100,7 @@ static void open_monitors(wr_findings *findings, jetson *board, bool is_iio)
 
         for (int channel = 0; folders.count > 0 && channel < CHANNELS; channel++)
             open_rail(findings, board, wr_path_of("%s/%s", parent.text, folders.items[0]).text, channel, is_iio);
+        board->monitors += folders.count > 0;
         wr_names_free(&folders);
     }
     wr_names_free(&chips);
@@ -200,6 +202,9 @@ static bool open_jetson(wr_findings *findings, void **state)
     if (board->count > 0) {
         open_gauges(findings, board);
         add_rails(findings, board);
+    } else if (board->monitors > 0 && wattrun_value_count(findings->warnings) == 0) {
+        wr_warn(findings->warnings, "board_unknown",
+                "An INA3221 power monitor is not used: none of its rails has a name.");
     }
     return !findings->failed;
 }

@@ -49,7 +49,8 @@ typedef struct wr_sensor {
 
     const char *counter_method; /* hw_counter, rapl or ioreport; NULL if there is no counter to trust */
     double joules_per_count;
-    uint64_t count_range; /* where the counter wraps; 0 if it does not, or if that is unknown */
+    uint64_t count_range;       /* where the counter wraps; 0 if it does not, or if that is unknown */
+    double hidden_range_joules; /* of a register that its driver widens only when it is read; otherwise 0 */
     /* The expected time between the counter's changes; 0 for one that moves every millisecond or so. The meter learns
      * the real period, so for a counter that may come in batches give the longest. */
     double tick_seconds;
@@ -82,7 +83,7 @@ enum {
 /* A source is handed a blank reading and fills in what it could read. What it could not stays NaN. */
 typedef struct wr_reading {
     bool has_count;
-    bool at_rest; /* the count is fresh even if it has not moved: this part can draw nothing */
+    bool at_rest; /* the count is newly published, even if it has not moved: this part can draw nothing */
     bool asleep;  /* powered down, and not woken for the reading */
     bool lost;    /* gone from the bus, or in need of a reset */
     uint64_t count;

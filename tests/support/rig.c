@@ -3,6 +3,10 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
+static const char *const VISIBILITY[] = {"CUDA_VISIBLE_DEVICES",  "CUDA_DEVICE_ORDER",  "ROCR_VISIBLE_DEVICES",
+                                         "HIP_VISIBLE_DEVICES",   "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK",
+                                         "ONEAPI_DEVICE_SELECTOR"};
+
 static int set_up(void **state, bool virtual_time)
 {
     rig *bench = *state = calloc(1, sizeof *bench);
@@ -17,10 +21,10 @@ static int set_up(void **state, bool virtual_time)
     bench->machine = sim_create(bench->folder, virtual_time);
     snprintf(path, sizeof path, "%s/state", bench->machine->folder);
     setenv("WATTRUN_SIM", path, 1);
-    snprintf(path, sizeof path, "%s/sys", bench->machine->folder);
-    setenv("WATTRUN_SYSFS", path, 1);
-    unsetenv("CUDA_VISIBLE_DEVICES");
-    unsetenv("CUDA_DEVICE_ORDER");
+    snprintf(bench->sysfs, sizeof bench->sysfs, "%s/sys", bench->machine->folder);
+    setenv("WATTRUN_SYSFS", bench->sysfs, 1);
+    for (size_t i = 0; i < WR_COUNT(VISIBILITY); i++)
+        unsetenv(VISIBILITY[i]);
     return 0;
 }
 
@@ -43,6 +47,8 @@ int rig_teardown(void **state)
     sim_stop_ticking(bench->machine);
     if (bench->has_ticker)
         pthread_join(bench->ticker, NULL);
+    for (size_t i = 0; i < bench->feed_count; i++)
+        feed_close(&bench->feeds[i]);
     int result = scratch_teardown(&bench->folder);
     free(bench);
     return result;
@@ -85,14 +91,32 @@ void rig_set_gpu_watts(rig *bench, double watts)
         sim_set_watts(bench->machine, bench->machine->loads[bench->machine->cards[i].load].name, watts);
 }
 
-static double now_hook(void *machine)
+feed *rig_feed(rig *bench, const char *folder, const char *name, feed_kind kind, double scale, const char *load,
+               double watts)
 {
-    return sim_now(machine);
+    check_that(bench->feed_count < RIG_MOST_FEEDS, "too many feeds");
+    feed *added = &bench->feeds[bench->feed_count++];
+
+    *added =
+        (feed){.kind = kind, .scale = scale, .load = &bench->machine->loads[sim_add_load(bench->machine, load, watts)]};
+    feed_open(added, folder, name, sim_now(bench->machine));
+    return added;
 }
 
-static void sleep_hook(void *machine, double time)
+static double now_hook(void *context)
 {
-    sim_sleep_until(machine, time);
+    return sim_now(((rig *)context)->machine);
+}
+
+static void sleep_hook(void *context, double time)
+{
+    rig *bench = context;
+
+    sim_sleep_until(bench->machine, time);
+    for (size_t i = 0; i < bench->feed_count; i++)
+        feed_write(&bench->feeds[i], sim_now(bench->machine));
+    if (bench->after_step)
+        bench->after_step(bench);
 }
 
 static bool is_virtual(const rig *bench)
@@ -102,7 +126,7 @@ static bool is_virtual(const rig *bench)
 
 void rig_open(rig *bench, const wattrun_meter_options *options)
 {
-    wr_meter_hooks hooks = {.context = bench->machine, .now = now_hook, .sleep_until = sleep_hook};
+    wr_meter_hooks hooks = {.context = bench, .now = now_hook, .sleep_until = sleep_hook, .sources = bench->sources};
     wattrun_error err;
 
     wattrun_meter_close(bench->meter);
@@ -118,7 +142,12 @@ void rig_wait(rig *bench, double seconds)
     if (is_virtual(bench) && bench->meter)
         wr_meter_run_until(bench->meter, time);
     else
-        sim_sleep_until(bench->machine, time);
+        sleep_hook(bench, time);
+}
+
+void rig_stall(rig *bench, double seconds)
+{
+    sleep_hook(bench, sim_now(bench->machine) + seconds);
 }
 
 static double true_joules_so_far(rig *bench)
@@ -170,4 +199,14 @@ size_t sample_device_count(const wattrun_sample *sample)
     while (sample->devices[count])
         count++;
     return count;
+}
+
+const wattrun_device *sample_device(const wattrun_sample *sample, const char *id)
+{
+    const wattrun_device *const *device = sample->devices;
+
+    while (*device && strcmp((*device)->id, id) != 0)
+        device++;
+    check_that(*device, "no device %s", id);
+    return *device;
 }

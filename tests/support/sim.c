@@ -97,10 +97,12 @@ static int find_load(const sim_machine *machine, const char *name)
     return -1;
 }
 
-static int add_load(sim_machine *machine, const char *name, double watts)
+int sim_add_load(sim_machine *machine, const char *name, double watts)
 {
     sim_load *load = &machine->loads[machine->load_count];
 
+    if (find_load(machine, name) >= 0)
+        return find_load(machine, name);
     require(machine->load_count < SIM_MOST_LOADS, name);
     snprintf(load->name, sizeof load->name, "%s", name);
     load->steps[0] = (sim_step){sim_now(machine) - AGE_SECONDS, watts, 0};
@@ -155,7 +157,7 @@ void sim_add_card(sim_machine *machine)
     require(index < SIM_MOST_CARDS, name);
 #define SET_USUAL(setting, usual) card->setting = (usual);
     SIM_CARD_SETTINGS(SET_USUAL)
-    card->load = add_load(machine, name, 60);
+    card->load = sim_add_load(machine, name, 60);
     card->phase_seconds = fmod(0.013 + 0.037 * index, 0.1);
     card->pci_bus = 0x10 * (index + 1);
     machine->card_count++;
@@ -195,7 +197,8 @@ void sim_write_zones(sim_machine *machine)
         double joules = zone->start_joules + zone->share * sim_load_joules(&machine->loads[zone->load], now);
 
         snprintf(text, sizeof text, "%015.0f\n", floor(fmod(joules, zone->range_joules) * 1e6));
-        write_text(zone->folder, "energy_uj", text, !isnan(machine->virtual_now));
+        if (!zone->stopped)
+            write_text(zone->folder, "energy_uj", text, !isnan(machine->virtual_now));
     }
 }
 
@@ -214,7 +217,7 @@ void sim_add_zone(sim_machine *machine, const char *id, const char *name, const 
     make_folders(zone->folder);
     snprintf(text, sizeof text, "%s/sys/class/powercap/%s", machine->folder, id);
     require(symlink(zone->folder, text) == 0, text);
-    zone->load = find_load(machine, load) >= 0 ? find_load(machine, load) : add_load(machine, load, watts);
+    zone->load = sim_add_load(machine, load, watts);
     zone->share = share;
     zone->range_joules = range_joules;
     zone->start_joules = 7 * zone->load;

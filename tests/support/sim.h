@@ -74,6 +74,7 @@ typedef struct sim_zone {
     double share; /* of its load's energy */
     double range_joules;
     double start_joules;
+    bool stopped; /* its file is left as it is */
 } sim_zone;
 
 typedef struct sim_machine {
@@ -94,6 +95,8 @@ typedef struct sim_machine {
 sim_machine *sim_create(const char *folder, bool virtual_time);
 sim_machine *sim_attach(const char *state_path);
 
+/* Gives the place in `loads` of the one with this name. If it is new, it starts at `watts`. */
+int sim_add_load(sim_machine *machine, const char *name, double watts);
 /* Cards idle at 60 W, and tick out of phase with one another. */
 void sim_add_card(sim_machine *machine);
 /* A RAPL zone, such as "intel-rapl:0:1", that shows a share of a load. A new load starts at `watts`. */

@@ -35,6 +35,7 @@ static const struct rule {
 typedef struct channel {
     wr_cf_text name;
     const struct rule *rule;
+    uint64_t die;
     int64_t count;   /* in the latest sample; negative if that lacks it */
     int64_t earlier; /* the last good count before that */
 } channel;
@@ -45,7 +46,6 @@ typedef struct apple {
     wr_apple_gauges gauges;
     channel channels[MOST_CHANNELS];
     size_t count;
-    bool batch_arrived;
 } apple;
 
 static bool matches(const char *pattern, const char *name)
@@ -67,6 +67,16 @@ static bool applies(const struct rule *rule, const char *name)
             return true;
     }
     return false;
+}
+
+/* DIE_1_CPU Energy and ANE0_1 are both on die 1. */
+static uint64_t die_in(const char *name)
+{
+    const char *digits = name + strcspn(name, "_");
+    uint64_t die;
+
+    digits += *digits == '_';
+    return wr_scan_u64(&digits, &die) ? die : 0;
 }
 
 static channel *find_channel(apple *chip, const char *name)
@@ -139,6 +149,7 @@ static void choose_channels(wr_findings *findings, apple *chip, const char *chip
             channel candidate = {.rule = rule, .count = -1, .earlier = -1};
             wr_cf handle = wr_ioreport_channel(&chip->api, &chip->energy, i, &candidate.name);
 
+            candidate.die = die_in(candidate.name.text);
             if (applies(rule, candidate.name.text) && !find_channel(chip, candidate.name.text))
                 add_channel(findings, chip, &candidate, handle, chip_name);
         }
@@ -188,28 +199,38 @@ void wr_apple_refresh(void *state)
         each->earlier = each->count >= 0 ? each->count : each->earlier;
         each->count = -1;
     }
-    chip->batch_arrived = false;
     wr_ioreport_sample(&chip->api, &chip->energy);
     for (long i = 0; i < chip->energy.count; i++) {
         wr_cf_text name;
         wr_cf handle = wr_ioreport_channel(&chip->api, &chip->energy, i, &name);
         channel *found = find_channel(chip, name.text);
 
-        if (!found || found->count >= 0)
-            continue;
-        found->count = chip->api.IOReportSimpleGetIntegerValue(handle, 0);
-        chip->batch_arrived |=
-            found->rule->component == WR_COMPONENT_CPU && found->earlier >= 0 && found->count > found->earlier;
+        if (found && found->count < 0)
+            found->count = chip->api.IOReportSimpleGetIntegerValue(handle, 0);
     }
+}
+
+/* Going by the CPU of the die, or else the first. */
+static bool batch_arrived(const apple *chip, uint64_t die)
+{
+    const channel *cpu = NULL;
+
+    for (const channel *each = chip->channels; each < chip->channels + chip->count; each++) {
+        if (each->rule->component == WR_COMPONENT_CPU && (!cpu || each->die == die))
+            cpu = each;
+    }
+    return cpu && cpu->earlier >= 0 && cpu->count > cpu->earlier;
 }
 
 /* The CPU and DRAM never rest. Of another batched channel, a standstill means rest only in the sample that brings a
  * batch: between batches it means nothing, and with no batches at all the channels are frozen. */
-static bool may_be_resting(const apple *chip, const struct rule *rule)
+static bool may_be_resting(const apple *chip, const channel *chosen)
 {
+    const struct rule *rule = chosen->rule;
+
     if (rule->component == WR_COMPONENT_CPU || rule->component == WR_COMPONENT_DRAM)
         return false;
-    return !rule->batched || chip->batch_arrived;
+    return !rule->batched || batch_arrived(chip, chosen->die);
 }
 
 void wr_apple_read(void *state, size_t slot, unsigned wanted, wr_reading *reading)
@@ -222,7 +243,7 @@ void wr_apple_read(void *state, size_t slot, unsigned wanted, wr_reading *readin
     } else if (wanted & WR_READ_COUNTER) {
         reading->has_count = true;
         reading->count = (uint64_t)chosen->count;
-        reading->at_rest = may_be_resting(chip, chosen->rule);
+        reading->at_rest = may_be_resting(chip, chosen);
     }
     if ((wanted & WR_READ_GAUGES) && slot == 0 && chosen->rule->component == WR_COMPONENT_GPU)
         wr_apple_gauges_read(&chip->api, &chip->gauges, reading);

@@ -218,9 +218,6 @@ void wr_nvidia_probe(const wr_nvml *nvml, wr_nvidia_card *card, wr_sensor *senso
     if (!sensor->counter_method && !sensor->has_power) {
         sensor->scope = WR_SCOPE_PART;
         sensor->note = "reports neither energy nor power";
-        wr_warn(warnings, "no_power_reading",
-                "%s (%s) reports neither energy nor power, as is usual for a virtual GPU, so it is not in the total.",
-                sensor->name, sensor->id);
     } else if (!sensor->counter_method && !means_absent(counter_status)) {
         wr_warn(warnings, "counter_unavailable",
                 "%s (%s) gave error %d (%s) for its energy counter, so its power readings are integrated instead.",

@@ -161,6 +161,9 @@ static void add_zone(walk *at, const char *entry)
         note_unreadable(at, &zone.sensor, entry, failure);
         return;
     }
+    if (!parent[0] && zone.sensor.scope == WR_SCOPE_PART)
+        wr_warn(at->findings->warnings, "counter_unknown",
+                "%s is not in the total: its name, '%s', is not that of a CPU package.", folder.text, name);
     if (wr_rapl_find(at->zones, zone.sensor.id)) {
         wr_text_copy(zone.sensor.id, sizeof zone.sensor.id, entry);
         wr_rapl_mark_repeat(&zone, "repeats the zone of the same name");

@@ -144,7 +144,8 @@ int nvmlDeviceGetHandleByUUID(const char *wanted, wr_nvml_device *device)
 
 int nvmlDeviceGetName(wr_nvml_device device, char *name, unsigned size)
 {
-    static const char *const models[] = {"Simulated GPU", "Simulated GPU XL", "Simulated A100"};
+    static const char *const models[] = {"Simulated GPU", "Simulated GPU XL", "Simulated A100",
+                                         "Simulated Orin (nvgpu)"};
 
     ENTER_CARD(device);
     return snprintf(name, size, "%s", models[(int)card->model]) < (int)size ? WR_NVML_SUCCESS : INSUFFICIENT_SIZE;

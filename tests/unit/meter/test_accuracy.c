@@ -127,8 +127,7 @@ static void check_integrated_power(rig *bench)
         outcome result = run(bench, (scenario){2, flags, true, 40});
 
         assert_near(result.worst_error, 0, 0.03);
-        if (flags == WATTRUN_SETTLE)
-            assert_near(result.worst_bound, 0, 0.10);
+        assert_near(result.worst_bound, 0, 0.10);
         assert_string_equal(bench->sample->energy_method, "polling");
     }
     assert_near(run(bench, (scenario){0.03, 0, true, 60}).warned, 1, 1e-9);
@@ -139,7 +138,6 @@ static void an_old_card_with_no_counter(void **state)
     rig_add_cards(*state, 1);
     rig_make_card_old(*state, 0);
     check_integrated_power(*state);
-    assert_near(run(*state, (scenario){2, 0, true, 40}).worst_bound, 0, 0.10);
 }
 
 static void a_new_card_with_no_counter(void **state)
@@ -209,6 +207,35 @@ static void the_bound_holds_for_any_load(void **state)
     }
 }
 
+/* Steps in the load fall anywhere, and in half the windows one falls just before the end. */
+static void the_bound_of_integrated_power_holds_for_any_load(void **state)
+{
+    rig *bench = *state;
+    uint64_t seed = 13;
+
+    rig_add_cards(bench, 1);
+    bench->machine->cards[0].counter_status = 3;
+    for (int is_old = 0; is_old < 2; is_old++) {
+        int covered = 0;
+
+        if (is_old)
+            rig_make_card_old(bench, 0);
+        rig_open(bench, NULL);
+        for (int window = 0; window < 1000; window++) {
+            rig_window begun = rig_begin(bench);
+
+            for (int steps = 1 + (int)(4 * next_random(&seed)); steps > 0; steps--) {
+                rig_set_gpu_watts(bench, 20 + 320 * next_random(&seed));
+                rig_wait(bench, next_random(&seed) * (steps == 1 && window % 4 < 2 ? 0.2 : 1));
+            }
+            double truth = rig_end(bench, begun, window % 2);
+            covered += fabs(bench->sample->energy_joules - truth) <= bench->sample->uncertainty_joules + 1e-6;
+        }
+        print_message("covered %d of 1000\n", covered);
+        assert_in_range(covered, 970, 1000);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -223,6 +250,7 @@ int main(void)
         rig_test(a_power_sensor_quicker_than_expected),
         rig_test(a_window_that_begins_as_the_meter_opens),
         rig_test(the_bound_holds_for_any_load),
+        rig_test(the_bound_of_integrated_power_holds_for_any_load),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
