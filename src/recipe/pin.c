@@ -1,0 +1,207 @@
+/* Rewrites ${now:} and ${oc.env:} as their present results, and leaves the rest of each string as it is written. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "recipe/evaluate.h"
+#include "recipe/for_run.h"
+#include "recipe/merge.h"
+
+typedef struct pinning {
+    wattrun_recipe *recipe;
+    const wattrun_value *site;
+    wr_expression expression;
+    wr_buffer out;
+    bool changed;
+    bool failed; /* for lack of memory */
+} pinning;
+
+static bool calls(const pinning *p, const wr_term *term, const char *name)
+{
+    return term->kind == WR_TERM_CALL && term[1].size == 2 && term[2].kind == WR_TERM_TEXT &&
+           term[2].length == strlen(name) && memcmp(wr_term_text(&p->expression, term + 2), name, term[2].length) == 0;
+}
+
+/* NULL if it fails, or if a secret goes into it. */
+static const wattrun_value *public_result(pinning *p, const wr_term *term)
+{
+    const wattrun_value *result;
+
+    p->recipe->evaluation.secret = false;
+    wattrun_status status = wr_evaluate(p->recipe, p->site, &p->expression, term, &result, NULL);
+    p->failed |= status == WATTRUN_ERROR_MEMORY;
+    return status == WATTRUN_OK && !p->recipe->evaluation.secret ? result : NULL;
+}
+
+static bool holds_interpolation(const wr_term *term)
+{
+    for (const wr_term *at = term; at < wr_term_after(term); at++) {
+        if (at->kind == WR_TERM_REFERENCE || at->kind == WR_TERM_CALL)
+            return true;
+    }
+    return false;
+}
+
+/* Of an oc.env whose variable is not set, the default if that is computed: it must go on following its keys. */
+static const wr_term *live_default(pinning *p, const wr_term *term)
+{
+    const wr_term *variable = wr_term_after(term + 1);
+
+    if (!calls(p, term, "oc.env") || variable == wr_term_after(term))
+        return NULL;
+    const wr_term *fallback = wr_term_after(variable);
+    if (fallback == wr_term_after(term) || wr_term_after(fallback) != wr_term_after(term) ||
+        !holds_interpolation(fallback))
+        return NULL;
+    const char *name = wattrun_value_string(public_result(p, variable), NULL);
+    return name && !getenv(name) && !(p->recipe->is_secret && p->recipe->is_secret(name)) ? fallback : NULL;
+}
+
+/* A string or null, or NULL for a term that stays. */
+static const wattrun_value *pinned_value(pinning *p, const wr_term *term)
+{
+    if ((!calls(p, term, "now") && !calls(p, term, "oc.env")) || live_default(p, term))
+        return NULL;
+    const wattrun_value *result = public_result(p, term);
+    if (!result || (result->kind != WATTRUN_KIND_STRING && result->kind != WATTRUN_KIND_NULL))
+        return NULL;
+    p->changed = true;
+    return result;
+}
+
+/* An interpolation that always gives this value, and so may stand wherever one did. */
+static void write_constant(pinning *p, const wattrun_value *value)
+{
+    wr_buffer quoted = {0};
+
+    if (value->kind == WATTRUN_KIND_NULL) {
+        wr_buffer_add_text(&p->out, "${oc.decode:null}");
+        return;
+    }
+    wr_expression_escape(&quoted, value->text, value->length, WR_ESCAPE_IN_QUOTES);
+    wr_buffer_add_text(&p->out, "${oc.decode:");
+    wr_expression_escape(&p->out, wr_buffer_text(&quoted), quoted.length, WR_ESCAPE_IN_QUOTES);
+    wr_buffer_add_char(&p->out, '}');
+    p->failed |= quoted.failed;
+    wr_buffer_free(&quoted);
+}
+
+static void write_term(pinning *p, const wr_term *term);
+
+static void write_parts(pinning *p, const wr_term *term)
+{
+    const wr_term *fallback = live_default(p, term);
+    const char *copied = term->start;
+
+    if (fallback) {
+        /* No variable has an empty name. */
+        wr_buffer_add_text(&p->out, "${oc.env:'',");
+        write_term(p, fallback);
+        wr_buffer_add_char(&p->out, '}');
+        p->changed = true;
+        return;
+    }
+    for (const wr_term *part = term + 1; part < wr_term_after(term); part = wr_term_after(part)) {
+        if (part->kind == WR_TERM_TEXT)
+            continue;
+        wr_buffer_add(&p->out, copied, (size_t)(part->start - copied));
+        write_term(p, part);
+        copied = part->end;
+    }
+    wr_buffer_add(&p->out, copied, (size_t)(term->end - copied));
+}
+
+static void write_term(pinning *p, const wr_term *term)
+{
+    bool is_whole_argument = term->kind == WR_TERM_JOIN && term->size > 1 && term[1].size == term->size - 1;
+    const wattrun_value *value = pinned_value(p, is_whole_argument ? term + 1 : term);
+
+    if (!value)
+        write_parts(p, term);
+    else if (!is_whole_argument)
+        write_constant(p, value);
+    else if (value->kind == WATTRUN_KIND_NULL)
+        wr_buffer_add_text(&p->out, "null");
+    else
+        wr_expression_escape(&p->out, value->text, value->length, WR_ESCAPE_IN_QUOTES);
+}
+
+/* At the top level a result becomes plain text. */
+static wattrun_value *rewrite(pinning *p)
+{
+    const wr_term *top = p->expression.terms;
+    bool is_lone = top[1].size == top->size - 1;
+    wr_buffer text = {0};
+
+    for (const wr_term *part = top + 1; part < wr_term_after(top); part = wr_term_after(part)) {
+        const wattrun_value *value = pinned_value(p, part);
+
+        if (value && value->kind == WATTRUN_KIND_NULL && is_lone)
+            return wr_null();
+        if (part->kind == WR_TERM_TEXT) {
+            wr_buffer_add(&text, wr_term_text(&p->expression, part), part->length);
+            continue;
+        }
+        /* Without an empty result, what is left might be a lone interpolation, which is not made a string. */
+        if (value && (is_lone || *wattrun_value_string(value, "None"))) {
+            wr_buffer_add_text(&text, wattrun_value_string(value, "None"));
+            continue;
+        }
+        wr_expression_escape(&p->out, wr_buffer_text(&text), text.length, WR_ESCAPE_TO_INTERPOLATION);
+        wr_buffer_truncate(&text, 0);
+        write_term(p, part);
+    }
+    wattrun_value rest = {.kind = WATTRUN_KIND_STRING, .text = (char *)wr_buffer_text(&text), .length = text.length};
+    if (p->out.length == 0 && wr_is_missing(&rest))
+        write_constant(p, &rest);
+    else
+        wr_expression_escape(&p->out, rest.text, rest.length, WR_ESCAPE_TO_END);
+    p->failed |= text.failed || p->out.failed;
+    wr_buffer_free(&text);
+    return p->failed ? NULL : wr_string_sized(wr_buffer_text(&p->out), p->out.length);
+}
+
+static wattrun_status pin_string(wattrun_recipe *recipe, wattrun_value *node, wr_entry *entry, wattrun_error *err)
+{
+    pinning p = {.recipe = recipe, .site = entry->value};
+    wattrun_value *pinned = NULL;
+    wattrun_status parsed = wr_expression_parse(&p.expression, p.site->text, p.site->length, WR_GRAMMAR_TEXT, NULL);
+
+    recipe->expanded = 0;
+    if (parsed == WATTRUN_OK)
+        pinned = rewrite(&p);
+    wr_evaluation_end(recipe);
+    wr_expression_free(&p.expression);
+    wr_buffer_free(&p.out);
+    if (parsed == WATTRUN_ERROR_MEMORY || (parsed == WATTRUN_OK && !pinned))
+        return wr_fail_memory(err);
+    if (!pinned || !p.changed) {
+        wattrun_value_free(pinned);
+        return WATTRUN_OK;
+    }
+    pinned->origin = p.site->origin;
+    pinned->marks = p.site->marks;
+    return wr_replace(recipe, node, entry, pinned, err);
+}
+
+static wattrun_status pin_all(wattrun_recipe *recipe, wattrun_value *node, const wattrun_value *as_typed,
+                              wattrun_error *err)
+{
+    for (size_t i = 0; node != as_typed && i < wattrun_value_count(node); i++) {
+        wattrun_value *value = node->entries[i].value;
+
+        if (wr_is_interpolation(value) && (strstr(value->text, "now") || strstr(value->text, "oc.env")))
+            WR_TRY(pin_string(recipe, node, &node->entries[i], err));
+        else
+            WR_TRY(pin_all(recipe, value, as_typed, err));
+    }
+    return WATTRUN_OK;
+}
+
+wattrun_status wr_recipe_pin(wattrun_recipe *recipe, wattrun_error *err)
+{
+    WR_TRY(wr_begin_changing(recipe, err));
+    wattrun_status status = pin_all(recipe, recipe->root, NULL, err);
+    if (status == WATTRUN_OK)
+        status = pin_all(recipe, recipe->hydra, wr_map_get(recipe->hydra, "overrides"), err);
+    return wr_end_call(recipe, status);
+}
