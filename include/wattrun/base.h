@@ -62,6 +62,7 @@ typedef struct wattrun_error {
 /* The numbers are those of Python's logging module. */
 typedef enum wattrun_log_level {
     WATTRUN_LOG_DEBUG = 10,
+    WATTRUN_LOG_PROGRESS = 15, /* stands until the next message; an empty one withdraws it */
     WATTRUN_LOG_INFO = 20,
     WATTRUN_LOG_WARNING = 30,
     WATTRUN_LOG_ERROR = 40,

@@ -32,5 +32,13 @@ WATTRUN_API wattrun_status wattrun_render_explanation(const wattrun_value *expla
                                                       const wattrun_render_options *options, char **text,
                                                       wattrun_error *err);
 
+/* Lays out what wattrun_choose() gave. */
+WATTRUN_API wattrun_status wattrun_render_choice(const wattrun_value *answer, const wattrun_render_options *options,
+                                                 char **text, wattrun_error *err);
+/* Lays out what wattrun_choice_cache_list() or _clear() gave. */
+WATTRUN_API wattrun_status wattrun_render_choice_cache(const wattrun_value *cache,
+                                                       const wattrun_render_options *options, char **text,
+                                                       wattrun_error *err);
+
 WATTRUN_END_DECLS
 #endif

@@ -4,8 +4,6 @@
 
 #include "value/documents.h"
 
-/* A busy hardware thread, in Cloud Carbon Footprint's SPECpower coefficients for 18 of 20 processor families. */
-static const double USUAL_WATTS_PER_CPU = 3.5, LOW_WATTS_PER_CPU = 1.7, HIGH_WATTS_PER_CPU = 5.6;
 static const double JOULES_PER_KWH = 3.6e6;
 
 static double given_or(const wattrun_value *facts, const char *key, double fallback)
@@ -25,7 +23,7 @@ wr_rates wr_rates_of(const wattrun_value *facts, const wr_rates *fallback)
 
 wr_rates wr_last_rates(const wattrun_value *attempts)
 {
-    wr_rates rates = {USUAL_WATTS_PER_CPU, NAN, 1, NAN};
+    wr_rates rates = {WR_USUAL_WATTS_PER_CPU, NAN, 1, NAN};
 
     for (size_t i = 0; i < wattrun_value_count(attempts); i++)
         rates = wr_rates_of(wattrun_value_get(wattrun_value_at(attempts, i), "facts"), &rates);
@@ -54,8 +52,8 @@ void wr_add_estimate(wattrun_value *usage, const wr_rates *rates)
     }
     wattrun_value *estimate = wr_map();
     wr_set_number(estimate, "cpu_seconds", seconds);
-    wr_set_number(estimate, "low_joules", seconds * fmin(watts, LOW_WATTS_PER_CPU));
-    wr_set_number(estimate, "high_joules", seconds * fmax(watts, HIGH_WATTS_PER_CPU));
+    wr_set_number(estimate, "low_joules", seconds * fmin(watts, WR_LOW_WATTS_PER_CPU));
+    wr_set_number(estimate, "high_joules", seconds * fmax(watts, WR_HIGH_WATTS_PER_CPU));
     wr_map_set(usage, "estimate", estimate);
 }
 

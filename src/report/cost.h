@@ -4,6 +4,11 @@
 
 #include "value/value.h"
 
+/* A busy hardware thread, in Cloud Carbon Footprint's SPECpower coefficients for 18 of 20 processor families. */
+#define WR_USUAL_WATTS_PER_CPU 3.5
+#define WR_LOW_WATTS_PER_CPU 1.7
+#define WR_HIGH_WATTS_PER_CPU 5.6
+
 /* NaN where not given, except for watts_per_cpu and pue, which have defaults. */
 typedef struct wr_rates {
     double watts_per_cpu, carbon_intensity, pue, price;

@@ -2,7 +2,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/shell.h"
 #include "report/quantity.h"
 #include "report/summary_text.h"
 
@@ -16,15 +15,10 @@ static void add_fact(wr_table *table, const char *label, const char *text)
 
 static void add_words(wr_table *table, const char *label, const wattrun_value *words)
 {
-    wr_buffer line = {0};
-
-    for (size_t i = 0; i < wattrun_value_count(words); i++) {
-        wr_buffer_add_text(&line, i > 0 ? " " : "");
-        wr_buffer_add_shell_word(&line, wattrun_value_string(wattrun_value_at(words, i), ""));
-    }
-    add_fact(table, label, wr_buffer_text(&line));
-    table->failed |= line.failed;
-    wr_buffer_free(&line);
+    if (wattrun_value_count(words) == 0)
+        return;
+    wr_table_add(table, WR_PLAIN, "%s", label);
+    wr_add_words_cell(table, words);
 }
 
 static void add_facts(wr_buffer *out, const wattrun_render_options *options, const wattrun_value *summary)

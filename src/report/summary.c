@@ -289,6 +289,7 @@ wattrun_status wr_summarize(const wattrun_value *record, wattrun_value **out, wa
     wr_map_set(summary, "warnings", all_warnings(&sum));
     wr_map_set(summary, "devices", describe_devices(usage));
     wr_map_set(summary, "spans", describe_spans(usage));
+    wr_map_set(summary, "dropped_marks", wr_bool(wr_get_bool(usage, "dropped_marks")));
     wr_copy_field(summary, usage, "system");
     wr_map_set(summary, "attempts", attempts);
     wr_map_set(summary, "hosts", describe_hosts(&sum));

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/number.h"
+#include "base/shell.h"
 #include "report/quantity.h"
 #include "value/documents.h"
 
@@ -61,15 +62,9 @@ static void add_line(wr_table *table, const char *label, wr_style style, wr_quan
     wr_table_add(table, WR_DIM, "%s", remark);
 }
 
-static const wattrun_value *warning_with_code(const wattrun_value *summary, const char *code)
+static const wattrun_value *no_sensor_warning(const wattrun_value *summary)
 {
-    const wattrun_value *warnings = wattrun_value_get(summary, "warnings");
-
-    for (size_t i = 0; i < wattrun_value_count(warnings); i++) {
-        if (strcmp(wr_get_string(wattrun_value_at(warnings, i), "code", ""), code) == 0)
-            return wattrun_value_at(warnings, i);
-    }
-    return NULL;
+    return wr_find_warning(wattrun_value_get(summary, "warnings"), "no_sensor");
 }
 
 static void add_energy(wr_table *table, const wattrun_value *summary)
@@ -90,7 +85,7 @@ static void add_energy(wr_table *table, const wattrun_value *summary)
     }
     if (isnan(joules))
         add_line(table, "Energy", WR_CAUTION, (wr_quantity){"unknown"}, "%s",
-                 wr_get_string(warning_with_code(summary, "no_sensor"), "message", "not measured"));
+                 wr_get_string(no_sensor_warning(summary), "message", "not measured"));
     add_line(table, "Energy", WR_BOLD, wr_joules(joules), "measured, ± %s: %s",
              wr_joules(wr_get_number(summary, "uncertainty_joules")).text, wr_buffer_text(&shares));
     add_line(table, "CPU estimate", WR_BOLD, wr_joules(wr_get_number(summary, "estimated_cpu_energy_joules")),
@@ -163,6 +158,19 @@ void wr_add_energy_cells(wr_table *table, const wattrun_value *usage)
     wr_table_add(table, WR_PLAIN, "%s", wr_joules(wr_get_number(usage, "energy_joules")).text);
     wr_table_add(table, WR_PLAIN, "%s%s", isnan(estimated) ? "" : wr_joules(estimated).text,
                  isnan(estimated) ? "" : " est.");
+}
+
+void wr_add_words_cell(wr_table *table, const wattrun_value *words)
+{
+    wr_buffer line = {0};
+
+    for (size_t i = 0; i < wattrun_value_count(words); i++) {
+        wr_buffer_add_text(&line, i > 0 ? " " : "");
+        wr_buffer_add_shell_word(&line, wattrun_value_string(wattrun_value_at(words, i), ""));
+    }
+    wr_table_add(table, WR_PLAIN, "%s", wr_buffer_text(&line));
+    table->failed |= line.failed;
+    wr_buffer_free(&line);
 }
 
 static void add_devices(wr_buffer *out, const wattrun_render_options *options, const wattrun_value *summary,
@@ -256,7 +264,7 @@ void wr_add_summary_warnings(wr_buffer *out, const wattrun_render_options *optio
         const char *host = has_hosts ? wr_get_string(warning, "host", NULL) : NULL;
 
         /* The line for energy has said it. */
-        if (warning == warning_with_code(summary, "no_sensor") && isnan(wr_get_number(summary, "energy_joules")))
+        if (warning == no_sensor_warning(summary) && isnan(wr_get_number(summary, "energy_joules")))
             continue;
         wr_warn(shown, "", "%s%s%s", host ? host : "", host ? ": " : "", wr_get_string(warning, "message", ""));
     }

@@ -38,6 +38,15 @@ const char *wr_key_text(const wattrun_value *map, size_t index)
     return wattrun_value_string(wattrun_value_key_at(map, index), "");
 }
 
+const wattrun_value *wr_find_warning(const wattrun_value *warnings, const char *code)
+{
+    for (size_t i = 0; i < wattrun_value_count(warnings); i++) {
+        if (strcmp(wr_get_string(wattrun_value_at(warnings, i), "code", ""), code) == 0)
+            return wattrun_value_at(warnings, i);
+    }
+    return NULL;
+}
+
 double wr_add_present(double a, double b)
 {
     return isnan(a) ? b : isnan(b) ? a : a + b;

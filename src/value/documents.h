@@ -16,6 +16,9 @@ void wr_map_update(wattrun_value *map, const wattrun_value *from);
 /* The key at an index, or "" if it is not a string. */
 const char *wr_key_text(const wattrun_value *map, size_t index);
 
+/* The first of a list of warnings that has this code, or NULL. */
+const wattrun_value *wr_find_warning(const wattrun_value *warnings, const char *code);
+
 /* The sum of those that are present. */
 double wr_add_present(double a, double b);
 

@@ -1,0 +1,24 @@
+/* What one trial cost, from its summary and the last line that it printed. */
+#ifndef WR_CHOOSE_MEASUREMENT_H
+#define WR_CHOOSE_MEASUREMENT_H
+
+#include "value/value.h"
+
+/* Gives a map of:
+ *   basis                      spans, times or process: where `seconds` came from
+ *   seconds
+ *   metered_seconds, joules, cpu_seconds    of the spans, or else of the whole process
+ *   partly_measured            a sensor that counts gave nothing, or was lost
+ *   counts                     units of work
+ *   gpu_detected, gpu_devices  as the trial printed them
+ * INVALID, with a message that follows the candidate's name, if what it printed is nonsense. */
+wattrun_status wr_measure_trial(const char *candidate, const wattrun_value *summary, const char *last_line,
+                                wattrun_value **out, wattrun_error *err);
+
+/* For one that comes from the cache. */
+bool wr_measurement_is_sound(const wattrun_value *measurement);
+
+/* Whether a measurement says that it saw no GPU. */
+bool wr_saw_no_gpu(const wattrun_value *measurement);
+
+#endif
