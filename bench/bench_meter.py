@@ -22,11 +22,11 @@ def main() -> None:
     print("Begin, end and free a window, with two cards and a RAPL package (simulated)")
     for call_seconds in (0, 0.005):
         windows = measure("windows", str(call_seconds))
-        median, slow = windows["median_seconds"] * 1e6, windows["p99_seconds"] * 1e6
-        print(
-            f"  driver at {call_seconds * 1000:g} ms a call: median {median:.2f} us, 99th percentile {slow:.2f} us"
-            f" ({verdict(median, MOST_WINDOW_MICROSECONDS)})"
-        )
+        read = windows["read_seconds"] * 1e6
+        print(f"  driver at {call_seconds * 1000:g} ms a call; one read of the counter's file takes {read:.2f} us")
+        for label, key in (("one window after another", "consecutive_seconds"), ("a lone window", "lone_seconds")):
+            median = windows[key] * 1e6
+            print(f"    {label}: median {median:.2f} us ({verdict(median, MOST_WINDOW_MICROSECONDS)})")
 
     sampler = measure("sampler")
     ours, bare = sampler["sampler_cpu_share"], sampler["bare_cpu_share"]

@@ -1,8 +1,10 @@
 /* meter_cost windows CALL_SECONDS | sampler: one of bench_meter.py's measurements on the simulated machine, as JSON. */
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/vfs.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -12,12 +14,12 @@
 #include "sources/nvidia/nvml.h"
 #include "support/trees.h"
 
-static const double POLL_SECONDS = 0.05, ROUND_SECONDS = 3;
+static const double POLL_SECONDS = 0.05, ROUND_SECONDS = 3, WORK_SECONDS = 50e-6;
 
 enum {
     CARDS = 2,
     MOST_FILES = 64,
-    WINDOWS = 20000,
+    WINDOWS = 10000,
     ROUNDS = 3,
 };
 
@@ -28,6 +30,15 @@ typedef struct bare_reads {
     wr_nvml nvml;
     wr_nvml_device cards[CARDS];
 } bare_reads;
+
+/* These files change in place, as the kernel's do, so they pass for sysfs. The library would otherwise check before
+ * each read whether an ordinary file had been replaced, which it never does on real hardware. */
+int fstatfs(int fd, struct statfs *info) /* NOLINT(readability-inconsistent-declaration-parameter-name) */
+{
+    (void)fd;
+    *info = (struct statfs){.f_type = SYSFS_MAGIC};
+    return 0;
+}
 
 static double cpu_seconds(void)
 {
@@ -80,27 +91,59 @@ static void add_every_other_source(rig *bench)
     tree_add_grace_meter(bench, 1, "Grace Power Socket 0", "grace", 90, 1);
 }
 
-static void time_windows(rig *bench)
+static void work_for(double seconds)
+{
+    for (double end = wr_monotonic_seconds() + seconds; wr_monotonic_seconds() < end;)
+        continue;
+}
+
+/* The median time in our calls, for windows around a little work with a pause between them. */
+static double window_seconds(rig *bench, double pause_seconds)
 {
     static double seconds[WINDOWS];
 
-    rig_open(bench, NULL);
-    rig_wait(bench, 1);
     for (size_t i = 0; i < WINDOWS; i++) {
         wattrun_window *window;
         wattrun_sample *sample;
         double start = wr_monotonic_seconds();
 
         wattrun_window_begin(bench->meter, &window, NULL);
+        seconds[i] = wr_monotonic_seconds() - start;
+        work_for(WORK_SECONDS);
+        start = wr_monotonic_seconds();
         wattrun_window_end(window, 0, &sample, NULL);
         check_that(sample && sample->gpu_energy_joules > 0, "a window has no energy");
         wattrun_sample_free(sample);
-        seconds[i] = wr_monotonic_seconds() - start;
-        if (i % 100 == 0)
-            usleep(2000); /* so that the windows fall at all points of a poll */
+        seconds[i] += wr_monotonic_seconds() - start;
+        work_for(pause_seconds);
     }
-    double middle = median(seconds, WINDOWS);
-    printf("{\"median_seconds\": %g, \"p99_seconds\": %g}\n", middle, seconds[WINDOWS * 99 / 100]);
+    return median(seconds, WINDOWS);
+}
+
+static double bare_read_seconds(const rig *bench)
+{
+    static double seconds[WINDOWS];
+    wr_kernel_file counter;
+    uint64_t count;
+
+    wr_kernel_file_open(&counter, bench->sysfs, "class/powercap/intel-rapl:0/energy_uj");
+    for (size_t i = 0; i < WINDOWS; i++) {
+        double start = wr_monotonic_seconds();
+
+        check_that(wr_kernel_file_u64(&counter, &count) == 0, "cannot read the counter");
+        seconds[i] = wr_monotonic_seconds() - start;
+    }
+    wr_kernel_file_close(&counter);
+    return median(seconds, WINDOWS);
+}
+
+static void time_windows(rig *bench)
+{
+    rig_open(bench, NULL);
+    rig_wait(bench, 1);
+    printf("{\"consecutive_seconds\": %g, ", window_seconds(bench, 0));
+    printf("\"lone_seconds\": %g, ", window_seconds(bench, WORK_SECONDS));
+    printf("\"read_seconds\": %g}\n", bare_read_seconds(bench));
 }
 
 /* Opens again each sensor's file that the meter has open. */

@@ -198,7 +198,7 @@ wattrun_status wr_check_sources(const wr_source *const *sources, const wattrun_m
         return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "a check takes from 0.1 to 600 seconds, not %g", seconds);
 
     wattrun_value *devices = wr_list();
-    wattrun_status status = wr_discovery_open(&discovery, sources, &ours, err);
+    wattrun_status status = wr_discovery_open(&discovery, sources, NULL, &ours, err);
     if (status == WATTRUN_OK && discovery.count > 0)
         status = watch_all(&discovery, seconds, devices, err);
     if (status == WATTRUN_OK)

@@ -32,13 +32,14 @@ static void opening_free(opening *call)
 {
     close_source(&call->opened);
     free(call->findings.sensors);
+    wr_names_free(&call->findings.variables);
     wattrun_value_free(call->findings.warnings);
     pthread_cond_destroy(&call->finished);
     pthread_mutex_destroy(&call->lock);
     free(call);
 }
 
-static opening *opening_new(const wr_source *source)
+static opening *opening_new(const wr_source *source, const char *const *environment)
 {
     opening *call = calloc(1, sizeof *call);
 
@@ -48,6 +49,10 @@ static opening *opening_new(const wr_source *source)
     call->findings.warnings = wr_list();
     pthread_mutex_init(&call->lock, NULL);
     wr_cond_init(&call->finished);
+    if (!wr_findings_copy_variables(&call->findings, environment)) {
+        opening_free(call);
+        return NULL;
+    }
     return call;
 }
 
@@ -108,9 +113,10 @@ static bool adopt(wr_discovery *discovery, opening *call)
     return true;
 }
 
-static bool open_source(wr_discovery *discovery, const wr_source *source, double timeout_seconds)
+static bool open_source(wr_discovery *discovery, const wr_source *source, const char *const *environment,
+                        double timeout_seconds)
 {
-    opening *call = opening_new(source);
+    opening *call = opening_new(source, environment);
 
     if (!call)
         return false;
@@ -187,7 +193,8 @@ wattrun_status wr_vendors_parse(const char *names, const char *option, unsigned 
 }
 
 wattrun_status wr_discovery_open(wr_discovery *discovery, const wr_source *const *sources,
-                                 const wattrun_meter_options *options, wattrun_error *err)
+                                 const char *const *environment, const wattrun_meter_options *options,
+                                 wattrun_error *err)
 {
     double timeout = options->driver_timeout_seconds;
     unsigned vendors = ~0U;
@@ -199,7 +206,7 @@ wattrun_status wr_discovery_open(wr_discovery *discovery, const wr_source *const
         WR_TRY(wr_vendors_parse(options->vendors, "vendors", &vendors, err));
     for (; *sources && discovery->source_count < WR_MOST_SOURCES; sources++) {
         if ((vendors & 1U << (*sources)->vendor) &&
-            !open_source(discovery, *sources, timeout > 0 ? timeout : DEFAULT_DRIVER_TIMEOUT_SECONDS))
+            !open_source(discovery, *sources, environment, timeout > 0 ? timeout : DEFAULT_DRIVER_TIMEOUT_SECONDS))
             return wr_fail_memory(err);
     }
     wr_overlap_settle(discovery->found, discovery->count, discovery->warnings);

@@ -31,9 +31,10 @@ typedef struct wr_discovery {
     wattrun_value *hidden; /* warnings that name the hidden GPUs, for `wattrun devices` alone */
 } wr_discovery;
 
-/* `sources` ends with NULL. Close the discovery even if this fails. */
+/* Both lists end with NULL; with no `environment` it is ours. Close the discovery even if this fails. */
 wattrun_status wr_discovery_open(wr_discovery *discovery, const wr_source *const *sources,
-                                 const wattrun_meter_options *options, wattrun_error *err);
+                                 const char *const *environment, const wattrun_meter_options *options,
+                                 wattrun_error *err);
 void wr_discovery_close(wr_discovery *discovery);
 
 /* Turns a comma-separated list of names into a set of bits, 1 << wr_vendor. `option` names it in an error. */

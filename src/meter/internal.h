@@ -3,8 +3,8 @@
 #define WR_METER_INTERNAL_H
 
 #include <pthread.h>
-#include <sys/types.h>
 
+#include "base/fork_guard.h"
 #include "meter/discovery.h"
 #include "meter/meter.h"
 #include "meter/portion.h"
@@ -39,7 +39,7 @@ typedef struct wr_sampler {
 } wr_sampler;
 
 struct wattrun_meter {
-    pid_t pid;
+    wr_fork_guard owner;
     pthread_mutex_t lock;
     wr_meter_hooks hooks;
     wr_discovery discovery;
@@ -48,6 +48,7 @@ struct wattrun_meter {
     size_t count;
     double poll_seconds;
     double mark_read_at;
+    double end_read_at; /* when the cheap counters were last read for a window's end */
     wr_sampler sampler;
     struct wr_tally *tallies;
 };

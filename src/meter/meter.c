@@ -1,5 +1,4 @@
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "meter/internal.h"
@@ -17,7 +16,7 @@ wattrun_status wr_meter_check_usable(const wattrun_meter *meter, const void *out
 {
     if (!meter || !out)
         return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "%s is NULL", meter ? "the place for the result" : "the meter");
-    if (meter->pid != getpid())
+    if (wr_has_forked(&meter->owner))
         return wr_fail(err, WATTRUN_ERROR_FORKED, "this meter was opened before fork(); open another in the child");
     return WATTRUN_OK;
 }
@@ -83,6 +82,7 @@ void wr_meter_free(wattrun_meter *meter)
     pthread_cond_destroy(&meter->sampler.standby_wake);
     pthread_cond_destroy(&meter->sampler.progress);
     pthread_mutex_destroy(&meter->lock);
+    wr_fork_guard_close(&meter->owner);
     free(meter->sensors);
     free(meter);
 }
@@ -99,8 +99,8 @@ static wattrun_status start(wattrun_meter *meter, const wattrun_meter_options *o
         WR_TRY(wr_vendors_parse(options->prefer_vendor, "prefer_vendor", &preferred, err));
     if (preferred & (preferred - 1))
         return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "prefer_vendor takes one vendor, not '%s'", options->prefer_vendor);
-    WR_TRY(
-        wr_discovery_open(&meter->discovery, meter->hooks.sources ? meter->hooks.sources : wr_sources, options, err));
+    WR_TRY(wr_discovery_open(&meter->discovery, meter->hooks.sources ? meter->hooks.sources : wr_sources,
+                             meter->hooks.environment, options, err));
     WR_TRY(adopt_sensors(meter, err));
     choose_lead(meter, preferred);
     return wr_sampler_start(meter, FIRST_POLL_TIMEOUT_SECONDS, err);
@@ -118,7 +118,7 @@ wattrun_status wr_meter_open(const wattrun_meter_options *options, const wr_mete
     wattrun_meter *meter = calloc(1, sizeof *meter);
     if (!meter)
         return wr_fail_memory(err);
-    meter->pid = getpid();
+    wr_fork_guard_open(&meter->owner);
     if (hooks)
         meter->hooks = *hooks;
     pthread_mutex_init(&meter->lock, NULL);
@@ -141,7 +141,7 @@ wattrun_status wattrun_meter_open(const wattrun_meter_options *options, wattrun_
 
 void wattrun_meter_close(wattrun_meter *meter)
 {
-    if (meter && meter->pid == getpid())
+    if (meter && !wr_has_forked(&meter->owner))
         wr_sampler_stop(meter);
 }
 

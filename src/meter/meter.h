@@ -15,6 +15,9 @@ typedef struct wr_meter_hooks {
     double (*now)(void *context);
     void (*sleep_until)(void *context, double time);
     const wr_source *const *sources; /* instead of wr_sources */
+    /* The job's, which says what GPUs it may use, instead of ours: NAME=VALUE, ending with NULL. Read only at opening.
+     */
+    const char *const *environment;
 } wr_meter_hooks;
 
 /* Every hook is optional, and so is `hooks`. */

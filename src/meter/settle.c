@@ -1,5 +1,4 @@
 /* What is worth waiting for. Each test also holds once its wait has gone on too long. */
-#include <unistd.h>
 
 #include "meter/internal.h"
 
@@ -39,7 +38,7 @@ void wr_settle(wattrun_meter *meter, double time)
 
 void wr_meter_settle(wattrun_meter *meter, double time)
 {
-    if (meter->pid != getpid())
+    if (wr_has_forked(&meter->owner))
         return;
     pthread_mutex_lock(&meter->lock);
     wr_settle(meter, fmin(time, wr_meter_now(meter)));

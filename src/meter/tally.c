@@ -1,6 +1,5 @@
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "meter/internal.h"
 
@@ -221,7 +220,7 @@ wattrun_status wr_tally_read(wr_tally *tally, wattrun_sample **out, wattrun_erro
 
 void wr_tally_close(wr_tally *tally)
 {
-    if (!tally || tally->meter->pid != getpid())
+    if (!tally || wr_has_forked(&tally->meter->owner))
         return;
     pthread_mutex_lock(&tally->meter->lock);
     wr_tally_unlink(tally);

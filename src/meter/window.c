@@ -1,5 +1,8 @@
 #include "meter/internal.h"
 
+/* A window that begins this soon after another's end shares its reading, so that no energy falls between them. */
+static const double SHARED_EDGE_SECONDS = 20e-6;
+
 static wr_tally *tally_of(wattrun_window *window)
 {
     return (wr_tally *)window;
@@ -23,8 +26,11 @@ wattrun_status wattrun_window_begin(wattrun_meter *meter, wattrun_window **out, 
         return wr_fail_memory(err);
 
     pthread_mutex_lock(&meter->lock);
-    wr_poll_cheap_counters(meter);
     tally->first_time = wr_meter_now(meter);
+    if (tally->first_time - meter->end_read_at > SHARED_EDGE_SECONDS) {
+        wr_poll_cheap_counters(meter);
+        tally->first_time = wr_meter_now(meter);
+    }
     tally->only_edge = (wr_edge){tally->first_time, 1};
     tally->cover = (wr_cover){&tally->only_edge, 1, INFINITY, true};
     for (size_t i = 0; i < meter->count; i++) {
@@ -53,7 +59,8 @@ static double read_end_edge(wr_tally *tally)
         if (track->sensor.cheap && wr_track_faults_since(track, tally->first_time))
             wr_poll_advance(meter, wr_meter_now(meter));
     }
-    return wr_meter_now(meter);
+    meter->end_read_at = wr_meter_now(meter);
+    return meter->end_read_at;
 }
 
 wattrun_status wattrun_window_peek(wattrun_window *window, wattrun_sample **out, wattrun_error *err)

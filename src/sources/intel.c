@@ -116,7 +116,8 @@ static bool open_intel(wr_findings *findings, void **state)
     for (size_t i = 0; gpus && i < count; i++)
         open_card(findings, gpus, &devices[i]);
     free(devices);
-    if (findings->count > 1 && (getenv("ZE_AFFINITY_MASK") || getenv("ONEAPI_DEVICE_SELECTOR")))
+    if (findings->count > 1 &&
+        (wr_job_variable(findings, "ZE_AFFINITY_MASK") || wr_job_variable(findings, "ONEAPI_DEVICE_SELECTOR")))
         wr_warn(findings->warnings, "gpu_order_unknown",
                 "All %zu Intel GPUs are counted: ZE_AFFINITY_MASK and ONEAPI_DEVICE_SELECTOR are not applied. Each "
                 "card's own energy is listed under its PCI address.",

@@ -3,6 +3,7 @@
 #ifndef WR_SOURCES_SOURCE_H
 #define WR_SOURCES_SOURCE_H
 
+#include "base/file.h"
 #include "value/value.h"
 
 /* In the order in which they take the lead. */
@@ -101,10 +102,15 @@ typedef struct wr_findings {
     size_t capacity;
     wattrun_value *warnings; /* for wr_warn(): each sensor that exists but cannot be used, why, and the fix */
     bool failed;             /* memory ran out, so a source may check once, at the end */
+    wr_names variables;      /* given to it: those of the job's that choose GPUs, as NAME=VALUE */
 } wr_findings;
 
-/* False if memory ran out. */
+/* These two give false if memory ran out. */
 bool wr_findings_add(wr_findings *findings, const wr_sensor *sensor);
+/* A copy, since an open() that hangs outlives its caller. With no `environment` it takes this process's. */
+bool wr_findings_copy_variables(wr_findings *findings, const char *const *environment);
+/* The value in the job's environment of a variable that chooses GPUs, or NULL. */
+const char *wr_job_variable(const wr_findings *findings, const char *name);
 
 /* Calls on one state never run at once. Cheap sensors may not share a source with others. */
 typedef struct wr_source {

@@ -43,6 +43,7 @@ class Machine:
         self.folder = Path(tempfile.mkdtemp(prefix="wattrun-sim-", dir="/dev/shm"))
         self._state = self._library.sim_create(bytes(self.folder), False)
         self._ticker = None
+        self.cards, self.sockets = cards, sockets
         self.env = {
             "WATTRUN_SIM": str(self.folder / "state"),
             "WATTRUN_SYSFS": str(self.folder / "sys"),

@@ -43,6 +43,7 @@ typedef struct sim_load {
     X(power_refresh_seconds, 0.1)                                                                                      \
     X(instant_mean_seconds, 0.1)                                                                                       \
     X(default_mean_seconds, 1)                                                                                         \
+    X(power_noise_watts, 0)                                                                                            \
     X(replayed_watts, NAN)                                                                                             \
     X(utilization_pct, 80)                                                                                             \
     X(memory_used_gb, 4)                                                                                               \

@@ -1,6 +1,5 @@
 /* ROCm numbers GPUs in the order of KFD's nodes, which is neither PCI order nor card order. ROCR_VISIBLE_DEVICES picks
  * from those, and HIP's variable picks from what is left. */
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -135,19 +134,19 @@ static void hide_the_rest(wr_amd_card *cards, size_t count, const node_list *nod
     }
 }
 
-static const char *hip_variable(void)
+static const char *hip_variable(const wr_findings *findings)
 {
     static const char *const names[] = {"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"};
     size_t i = 0;
 
-    while (i + 1 < WR_COUNT(names) && !getenv(names[i]))
+    while (i + 1 < WR_COUNT(names) && !wr_job_variable(findings, names[i]))
         i++;
     return names[i];
 }
 
 void wr_amd_apply_visibility(wr_findings *findings, wr_amd_card *cards, size_t count)
 {
-    const char *const variables[] = {"ROCR_VISIBLE_DEVICES", hip_variable()};
+    const char *const variables[] = {"ROCR_VISIBLE_DEVICES", hip_variable(findings)};
     node_list all = {.count = 0};
     bool barred = read_nodes(findings, cards, count, &all);
     bool guessed = !barred && all.count == 0;
@@ -159,7 +158,7 @@ void wr_amd_apply_visibility(wr_findings *findings, wr_amd_card *cards, size_t c
 
     node_list visible = all;
     for (size_t i = 0; i < WR_COUNT(variables); i++) {
-        const char *entries = getenv(variables[i]);
+        const char *entries = wr_job_variable(findings, variables[i]);
 
         if (!entries)
             continue;

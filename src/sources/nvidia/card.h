@@ -17,7 +17,7 @@ typedef struct wr_nvidia_card {
 } wr_nvidia_card;
 
 /* Sets `visible` as CUDA_VISIBLE_DEVICES says, which NVML itself ignores. The cards are in PCI order. */
-void wr_nvidia_apply_visibility(const wr_nvml *nvml, wr_nvidia_card *cards, size_t count, wattrun_value *warnings);
+void wr_nvidia_apply_visibility(const wr_nvml *nvml, wr_nvidia_card *cards, size_t count, wr_findings *findings);
 
 /* Finds out which readings the card gives, and how they behave. */
 void wr_nvidia_probe(const wr_nvml *nvml, wr_nvidia_card *card, wr_sensor *sensor, wattrun_value *warnings);

@@ -86,7 +86,7 @@ static bool nvidia_open(wr_findings *findings, void **out)
     for (unsigned i = 0; i < count; i++)
         identify(state, i, findings->warnings);
     qsort(state->cards, state->count, sizeof(wr_nvidia_card), compare_pci_order);
-    wr_nvidia_apply_visibility(&nvml, state->cards, state->count, findings->warnings);
+    wr_nvidia_apply_visibility(&nvml, state->cards, state->count, findings);
 
     for (size_t i = 0; i < state->count; i++) {
         wr_nvidia_card *card = &state->cards[i];

@@ -1,4 +1,3 @@
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/number.h"
@@ -89,9 +88,9 @@ static void show_all(const card_list *list, bool visible)
 }
 
 /* CUDA numbers cards fastest first unless told otherwise, and NVML cannot say which that is. */
-static void warn_if_order_is_unknown(const card_list *list, wattrun_value *warnings)
+static void warn_if_order_is_unknown(const card_list *list, wr_findings *findings)
 {
-    const char *order = getenv("CUDA_DEVICE_ORDER");
+    const char *order = wr_job_variable(findings, "CUDA_DEVICE_ORDER");
     bool is_mixed = false, is_subset = false;
 
     for (size_t i = 0; i < list->count; i++) {
@@ -99,13 +98,13 @@ static void warn_if_order_is_unknown(const card_list *list, wattrun_value *warni
         is_subset |= list->cards[i].visible != list->cards[0].visible;
     }
     if (is_mixed && is_subset && !(order && strcmp(order, "PCI_BUS_ID") == 0))
-        wr_warn(warnings, "gpu_order",
+        wr_warn(findings->warnings, "gpu_order",
                 "CUDA_VISIBLE_DEVICES picks by number among GPUs of different models, so the job may use other cards "
                 "than those measured. Set CUDA_DEVICE_ORDER=PCI_BUS_ID, or list UUIDs.");
 }
 
 /* False where CUDA stops reading the list. */
-static bool take_entry(const card_list *list, char *entry, entry_kind first_kind, wattrun_value *warnings)
+static bool take_entry(const card_list *list, char *entry, entry_kind first_kind, wr_findings *findings)
 {
     entry_kind kind = wr_text_starts_with(entry, "MIG-") ? SLICE : wr_text_starts_with(entry, "GPU-") ? UUID : INDEX;
     wr_nvidia_card *card = kind == SLICE  ? by_slice(list, entry)
@@ -115,7 +114,7 @@ static bool take_entry(const card_list *list, char *entry, entry_kind first_kind
     if (!card || (kind == INDEX) != (first_kind == INDEX)) {
         /* These are the usual ways to end the list, or to hide everything, on purpose. */
         if (*entry != '\0' && *entry != '-' && strcmp(entry, "NoDevFiles") != 0)
-            wr_warn(warnings, "gpu_visibility",
+            wr_warn(findings->warnings, "gpu_visibility",
                     "CUDA_VISIBLE_DEVICES is read only up to '%s', which %s. See nvidia-smi -L.", entry,
                     card ? "mixes numbers with UUIDs" : "does not name exactly one GPU");
         return false;
@@ -124,18 +123,18 @@ static bool take_entry(const card_list *list, char *entry, entry_kind first_kind
         show_all(list, false);
     } else if (card->visible) {
         show_all(list, false);
-        wr_warn(warnings, "gpu_visibility", "CUDA_VISIBLE_DEVICES repeats '%s', which hides every GPU from the job.",
-                entry);
+        wr_warn(findings->warnings, "gpu_visibility",
+                "CUDA_VISIBLE_DEVICES repeats '%s', which hides every GPU from the job.", entry);
         return false;
     }
     card->visible = true;
     return kind != SLICE;
 }
 
-void wr_nvidia_apply_visibility(const wr_nvml *nvml, wr_nvidia_card *cards, size_t count, wattrun_value *warnings)
+void wr_nvidia_apply_visibility(const wr_nvml *nvml, wr_nvidia_card *cards, size_t count, wr_findings *findings)
 {
     const card_list list = {nvml, cards, count};
-    const char *rest = getenv("CUDA_VISIBLE_DEVICES");
+    const char *rest = wr_job_variable(findings, "CUDA_VISIBLE_DEVICES");
     char entry[128];
 
     show_all(&list, !rest);
@@ -148,11 +147,11 @@ void wr_nvidia_apply_visibility(const wr_nvml *nvml, wr_nvidia_card *cards, size
 
         wr_text_copy(entry, length < sizeof entry ? length + 1 : sizeof entry, rest);
         rest += length + (rest[length] == ',');
-    } while (take_entry(&list, wr_text_trim(entry), first_kind, warnings));
+    } while (take_entry(&list, wr_text_trim(entry), first_kind, findings));
     if (strstr(first, "MIG-") && strstr(rest, "MIG-"))
-        wr_warn(warnings, "gpu_visibility",
+        wr_warn(findings->warnings, "gpu_visibility",
                 "CUDA_VISIBLE_DEVICES lists several MIG slices, and only the card of the first is measured. Give each "
                 "process one slice.");
     if (first_kind == INDEX)
-        warn_if_order_is_unknown(&list, warnings);
+        warn_if_order_is_unknown(&list, findings);
 }

@@ -167,12 +167,18 @@ int nvmlDeviceGetArchitecture(wr_nvml_device device, unsigned *architecture)
     return WR_NVML_SUCCESS;
 }
 
-static double tick_time(const sim_card *card, double period, double number)
+/* From -1 to 1, and always the same for one card and number. */
+static double noise(const sim_card *card, double number)
 {
     uint64_t bits = ((uint64_t)(int64_t)number * SIM_MOST_LOADS + (uint64_t)card->load) * 0x9E3779B97F4A7C15U;
 
     bits = (bits ^ bits >> 29) * 0xBF58476D1CE4E5B9U;
-    return card->phase_seconds + number * period + card->jitter_seconds * (ldexp((double)(bits >> 40), -23) - 1);
+    return ldexp((double)(bits >> 40), -23) - 1;
+}
+
+static double tick_time(const sim_card *card, double period, double number)
+{
+    return card->phase_seconds + number * period + card->jitter_seconds * noise(card, number);
 }
 
 static double last_tick(const sim_card *card, double period, double time)
@@ -203,6 +209,7 @@ static unsigned milliwatts_of(const sim_card *card, double mean_seconds)
     double tick = last_tick(card, card->power_refresh_seconds, sim_now(machine));
     double watts = (sim_load_joules(load, tick) - sim_load_joules(load, tick - mean_seconds)) / mean_seconds;
 
+    watts += card->power_noise_watts * noise(card, tick * 1000);
     return (unsigned)lround((isnan(card->replayed_watts) ? watts : card->replayed_watts) * 1000);
 }
 

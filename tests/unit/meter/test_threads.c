@@ -105,6 +105,21 @@ static bool inherited_handles_are_refused(rig *bench, wattrun_window *window, wr
     return refused;
 }
 
+static bool can_measure_afresh(void)
+{
+#ifdef __SANITIZE_THREAD__
+    return true; /* TSan cannot follow threads that start after such a fork */
+#else
+    wattrun_meter *meter;
+    wattrun_window *window;
+    wattrun_sample *sample;
+
+    return wattrun_meter_open(NULL, &meter, NULL) == WATTRUN_OK &&
+           wattrun_window_begin(meter, &window, NULL) == WATTRUN_OK &&
+           wattrun_window_end(window, WATTRUN_SETTLE, &sample, NULL) == WATTRUN_OK && sample->mean_temperature_c == 60;
+#endif
+}
+
 static void a_forked_child_neither_hangs_nor_reports_stale_numbers(void **state)
 {
     rig *bench = *state;
@@ -121,7 +136,7 @@ static void a_forked_child_neither_hangs_nor_reports_stale_numbers(void **state)
         int status;
 
         if (child == 0)
-            _exit(!inherited_handles_are_refused(bench, begun.window, tally));
+            _exit(!inherited_handles_are_refused(bench, begun.window, tally) || (i == 0 && !can_measure_afresh()));
         assert_int_equal(waitpid(child, &status, 0), child);
         assert_int_equal(status, 0);
     }

@@ -116,6 +116,23 @@ static void numbers_go_by_pci_address(void **state)
     assert_no_warning(bench->sample);
 }
 
+static void the_jobs_environment_can_stand_in_for_ours(void **state)
+{
+    static const char *const environments[][3] = {{"CUDA_VISIBLE_DEVICES_X=0", "CUDA_VISIBLE_DEVICES=1,2"}, {"A=B"}};
+    rig *bench = *state;
+    wattrun_error err;
+
+    rig_add_cards(bench, 3);
+    setenv("CUDA_VISIBLE_DEVICES", "0", 1);
+    for (size_t i = 0; i < WR_COUNT(environments); i++) {
+        wattrun_meter_close(bench->meter);
+        assert_ok(wr_meter_open(NULL, &(wr_meter_hooks){.environment = environments[i]}, &bench->meter, &err), err);
+        rig_end(bench, rig_begin(bench), 0);
+        assert_int_equal(bench->sample->device_count, 2 + i);
+        assert_string_equal(bench->sample->devices[0]->id, i == 0 ? UUID(1) : UUID(0));
+    }
+}
+
 static void a_card_of_another_job_is_skipped(void **state)
 {
     rig *bench = *state;
@@ -301,6 +318,7 @@ int main(void)
         rig_test(visibility_follows_cuda),
         rig_test(a_mig_slice_is_measured_at_its_card_and_marked),
         rig_test(numbers_go_by_pci_address),
+        rig_test(the_jobs_environment_can_stand_in_for_ours),
         rig_test(a_card_of_another_job_is_skipped),
         rig_test(each_card_has_its_own_method),
         rig_test(a_metric_that_fails_takes_nothing_else),
