@@ -1,11 +1,14 @@
 #include "command.h"
 
 extern const cli_command cli_compose_command;
+extern const cli_command cli_run_command;
+extern const cli_command cli_resume_command;
 extern const cli_command cli_list_command;
 extern const cli_command cli_mark_command;
 extern const cli_command cli_show_command;
 extern const cli_command cli_devices_command;
 
 const cli_command *const cli_commands[] = {
-    &cli_compose_command, &cli_list_command, &cli_show_command, &cli_mark_command, &cli_devices_command, NULL,
+    &cli_run_command,  &cli_resume_command, &cli_compose_command, &cli_list_command,
+    &cli_show_command, &cli_mark_command,   &cli_devices_command, NULL,
 };

@@ -4,6 +4,7 @@ import subprocess
 import hypothesis
 import pytest
 from support import WATTRUN
+from support.jobs import Family
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -14,6 +15,8 @@ def _no_shared_state(monkeypatch, tmp_path_factory):
     """Each test starts in an empty folder, with an empty cache."""
     for name in ("WATTRUN_ROOT", "WATTRUN_RUN_DIR", "WATTRUN_RECIPES", "NO_COLOR", "CONSOLE_LOG_LEVEL"):
         monkeypatch.delenv(name, raising=False)
+    for name in [name for name in os.environ if name.startswith(("SLURM_", "MASTER_", "OMP_NUM_THREADS"))]:
+        monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
 
@@ -37,3 +40,11 @@ def wattrun():
         return result
 
     return run
+
+
+@pytest.fixture
+def family():
+    """Starts processes in the background, and ends any that a failed test leaves."""
+    started = Family()
+    yield started
+    started.end()

@@ -10,6 +10,7 @@
 #include <wattrun/recipe.h>
 #include <wattrun/record.h>
 #include <wattrun/render.h>
+#include <wattrun/run.h>
 #include <wattrun/span.h>
 #include <wattrun/system.h>
 #include <wattrun/value.h>

@@ -9,6 +9,7 @@
 #endif
 
 #include "base/number.h"
+#include "base/text.h"
 
 char ***wr_environ(void)
 {
@@ -52,12 +53,12 @@ static bool has_name(const char *entry, const char *name)
     return strncmp(entry, name, length) == 0 && entry[length] == '=';
 }
 
-void wr_environment_unset(wr_environment *environment, const char *name)
+static void unset_matching(wr_environment *environment, bool (*matches)(const char *, const char *), const char *name)
 {
     size_t kept = 0;
 
     for (size_t i = 0; i < environment->count; i++) {
-        if (has_name(environment->entries[i], name))
+        if (matches(environment->entries[i], name))
             free(environment->entries[i]);
         else
             environment->entries[kept++] = environment->entries[i];
@@ -65,6 +66,16 @@ void wr_environment_unset(wr_environment *environment, const char *name)
     environment->count = kept;
     if (environment->entries)
         environment->entries[kept] = NULL;
+}
+
+void wr_environment_unset(wr_environment *environment, const char *name)
+{
+    unset_matching(environment, has_name, name);
+}
+
+void wr_environment_unset_starting(wr_environment *environment, const char *prefix)
+{
+    unset_matching(environment, wr_text_starts_with, prefix);
 }
 
 void wr_environment_apply(wr_environment *environment, const char *change)

@@ -16,6 +16,7 @@ void wr_environment_set(wr_environment *environment, const char *name, const cha
 /* Sets it unless it has a value. */
 void wr_environment_default(wr_environment *environment, const char *name, const char *value);
 void wr_environment_unset(wr_environment *environment, const char *name);
+void wr_environment_unset_starting(wr_environment *environment, const char *prefix);
 /* Takes NAME=VALUE, or NAME alone to unset it. */
 void wr_environment_apply(wr_environment *environment, const char *change);
 /* NULL if unset. */

@@ -10,6 +10,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "process/slurm.h"
 
 /* Slurm numbers its batch, extern and interactive steps from here up. */
 static const uint64_t FIRST_SPECIAL_STEP = 0xFFFFFFF0;
@@ -42,7 +43,7 @@ static const char *variable_or(const char *name, const char *fallback)
     return wr_variable(name) ? wr_variable(name) : fallback;
 }
 
-static bool is_launcher(const wattrun_ranks *ranks, const char *name)
+bool wr_is_launcher(const wattrun_ranks *ranks, const char *name)
 {
     return ranks->launcher && strcmp(ranks->launcher, name) == 0;
 }
@@ -84,7 +85,7 @@ static wattrun_status read_number(const char *name, int least, int *number, watt
 static wattrun_status read_dialect(const dialect *words, wattrun_ranks *ranks, wattrun_error *err)
 {
     *ranks = (wattrun_ranks){ranks->size, words->launcher, -1, -1, -1, -1, -1, -1};
-    if (is_launcher(ranks, "slurm"))
+    if (wr_is_launcher(ranks, "slurm"))
         WR_TRY(read_number("SLURM_NTASKS", 1, &ranks->world_size, err));
     WR_TRY(read_number(words->rank, 0, &ranks->rank, err));
     WR_TRY(read_number(words->world_size, 1, &ranks->world_size, err));
@@ -96,7 +97,7 @@ static wattrun_status read_dialect(const dialect *words, wattrun_ranks *ranks, w
         return wr_fail(err, WATTRUN_ERROR_INVALID, "%s is %d, but the job has only %d ranks", words->rank, ranks->rank,
                        ranks->world_size);
     /* Slurm places tasks unevenly, so the local size is never found by division. */
-    if (is_launcher(ranks, "slurm"))
+    if (wr_is_launcher(ranks, "slurm"))
         ranks->local_world_size = wr_slurm_count_at(variable_or("SLURM_STEP_TASKS_PER_NODE", ""), ranks->node_rank);
     if (ranks->world_size == 1 || (ranks->world_size > 0 && ranks->local_world_size == ranks->world_size)) {
         ranks->local_rank = ranks->local_rank < 0 ? ranks->rank : ranks->local_rank;
@@ -104,7 +105,8 @@ static wattrun_status read_dialect(const dialect *words, wattrun_ranks *ranks, w
         ranks->node_rank = 0;
         ranks->node_count = 1;
     }
-    if (is_launcher(ranks, "torchrun") && wr_text_starts_with(variable_or("TORCHELASTIC_RUN_ID", ""), WR_RUN_ID_PREFIX))
+    if (wr_is_launcher(ranks, "torchrun") &&
+        wr_text_starts_with(variable_or("TORCHELASTIC_RUN_ID", ""), WR_RUN_ID_PREFIX))
         ranks->launcher = "wattrun";
     return WATTRUN_OK;
 }
@@ -125,7 +127,7 @@ wattrun_status wattrun_ranks_read(wattrun_ranks *ranks, wattrun_error *err)
 
 bool wr_launcher_speaks_torch(const wattrun_ranks *ranks)
 {
-    return is_launcher(ranks, "torchrun") || is_launcher(ranks, "wattrun");
+    return wr_is_launcher(ranks, "torchrun") || wr_is_launcher(ranks, "wattrun");
 }
 
 static void add_variables(wr_buffer *id, const char *const *names)
@@ -152,9 +154,9 @@ void wr_launch_id(const wattrun_ranks *ranks, wr_buffer *id)
 {
     add_variables(id, (const char *const[]){"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_RESTART_COUNT", "LSB_JOBID",
                                             "PBS_JOBID", NULL});
-    if (is_launcher(ranks, "slurm"))
+    if (wr_is_launcher(ranks, "slurm"))
         add_variables(id, (const char *const[]){"SLURM_STEP_ID", NULL});
-    if (is_launcher(ranks, "openmpi"))
+    if (wr_is_launcher(ranks, "openmpi"))
         add_variables(id, (const char *const[]){"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports", NULL});
     if (wr_launcher_speaks_torch(ranks)) {
         add_variables(id, (const char *const[]){"MASTER_PORT", "TORCHELASTIC_RESTART_COUNT", NULL});
@@ -179,47 +181,6 @@ bool wr_restart_id(const wattrun_ranks *ranks, wr_buffer *id)
         add_torchrun_id(ranks, id);
     return (wr_variable("SLURM_JOB_ID") && is_positive("SLURM_RESTART_COUNT")) ||
            (under_torch && is_positive("TORCHELASTIC_RESTART_COUNT"));
-}
-
-bool wr_slurm_first_host(const char *list, char *host, size_t size)
-{
-    size_t used = 0;
-
-    while (*list && *list != ',') {
-        bool is_range = *list == '[';
-        size_t length = is_range ? strspn(++list, "0123456789") : strcspn(list, "[,");
-
-        if (length == 0 || used + length >= size)
-            return false;
-        memcpy(host + used, list, length);
-        used += length;
-        list = is_range ? strchr(list, ']') : list + length;
-        if (!list)
-            return false;
-        list += is_range;
-    }
-    host[used] = '\0';
-    return used > 0;
-}
-
-int wr_slurm_count_at(const char *list, int index)
-{
-    uint64_t count, left = (uint64_t)index;
-
-    while (index >= 0 && wr_scan_u64(&list, &count) && count <= INT_MAX) {
-        uint64_t repeats = 1;
-
-        if (wr_text_starts_with(list, "(x")) {
-            list += 2;
-            if (!wr_scan_u64(&list, &repeats) || *list++ != ')')
-                break;
-        }
-        if (left < repeats)
-            return (int)count;
-        left -= repeats;
-        list += *list == ',';
-    }
-    return -1;
 }
 
 /* The socket is bound on every address, as torch's store will be, but never listens. */

@@ -291,6 +291,18 @@ static bool is_blank(char c)
     return c == ' ' || c == '\t' || c == '\r' || c == '\n' || c == '\0';
 }
 
+static void add_without_colors(const char *at, const char *end, wr_buffer *lines)
+{
+    for (; at < end; at++) {
+        if (at[0] != '\033' || at + 1 == end || at[1] != '[') {
+            wr_buffer_add_char(lines, (char)(is_blank(*at) ? ' ' : *at));
+            continue;
+        }
+        for (at++; at + 1 < end && *++at < '@';)
+            continue;
+    }
+}
+
 static void add_lines_before(const char *text, size_t end, size_t count, wr_buffer *lines)
 {
     while (end > 0 && is_blank(text[end - 1]))
@@ -307,8 +319,7 @@ static void add_lines_before(const char *text, size_t end, size_t count, wr_buff
     add_lines_before(text, line_start, count - 1, lines);
     if (lines->length > length_before)
         wr_buffer_add_char(lines, '\n');
-    for (size_t i = start; i < end; i++)
-        wr_buffer_add_char(lines, text[i] ? text[i] : ' ');
+    add_without_colors(text + start, text + end, lines);
 }
 
 void wr_output_last_lines(const wr_output *output, size_t child, int stream, size_t count, wr_buffer *lines)

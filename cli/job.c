@@ -1,0 +1,148 @@
+#include "job.h"
+
+#include <fcntl.h>
+#include <float.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const cli_option cli_summary_options[] = {
+    {"json", CLI_FILE, "FILE", "Write the whole summary to FILE as JSON"},
+    {"quiet", CLI_FLAG, NULL, "Print no summary"},
+    {"carbon-intensity", CLI_NUMBER, "G", "Grams of CO2e in a kWh of your electricity", 0, 1e4},
+    {"price", CLI_NUMBER, "COST", "What a kWh costs, in any currency", 0, 1e9},
+    {"pue", CLI_NUMBER, "RATIO", "The data centre's overhead, which CO2e and cost then include", 1, 10},
+    {"watts-per-cpu", CLI_NUMBER, "W", "What a busy CPU thread is taken to draw where no sensor says (default: 3.5)",
+     0.01, 1000},
+    {"poll-interval", CLI_NUMBER, "MS", "Milliseconds between readings of the sensors (default: 50)", 1, 10000},
+    {"record-interval", CLI_NUMBER, "S", "Seconds between rows of the record (default: 1)", 0.05, 60},
+    {NULL},
+};
+
+const cli_option cli_rank_options[] = {
+    {"nproc", CLI_TEXT, "N|gpu", "Start N ranks, or one for each GPU, with torchrun's variables"},
+    {"max-restarts", CLI_INTEGER, "N", "Start a job that fails again, up to N times", 0, WATTRUN_MOST_RESTARTS},
+    {"stall-timeout", CLI_NUMBER, "S", "End a job that shows no output or span for S seconds", 0, 1e9},
+    {"grace", CLI_NUMBER, "S", "Seconds that ranks have to end before they are killed (default: 15)", 0, 1e9},
+    {NULL},
+};
+
+const cli_option cli_cluster_options[] = {
+    {"nnodes", CLI_INTEGER, "N", "The number of hosts, where no launcher says", 1, 1e6},
+    {"node-rank", CLI_INTEGER, "N", "Which of them this is, from 0", 0, 1e6},
+    {"master-addr", CLI_TEXT, "HOST", "The address of node 0"},
+    {"master-port", CLI_INTEGER, "PORT", "The port of rank 0 (default: a free one; 29500 with --nnodes)", 1, 65535},
+    {"run-id", CLI_TEXT, "ID", "Tells this launch's tasks from another's, where the launcher gives no id"},
+    {"join-timeout", CLI_NUMBER, "S", "Seconds that other tasks wait for rank 0 (default: 300)", 0.001, 1e9},
+    {NULL},
+};
+
+static bool read_nproc(const char *text, int *nproc)
+{
+    char *end = NULL;
+    long number = text ? strtol(text, &end, 10) : 0;
+
+    if (text && strcmp(text, "gpu") == 0) {
+        number = WATTRUN_NPROC_GPU;
+    } else if (text && (*end != '\0' || number < 1 || number > WATTRUN_MOST_NPROC)) {
+        cli_complain("--nproc takes 'gpu' or a whole number from 1 to %d, not '%s'", WATTRUN_MOST_NPROC, text);
+        return false;
+    }
+    *nproc = (int)number;
+    return true;
+}
+
+/* To the library zero is the default, so a zero that was typed is passed as `zero`. */
+static double number_or(const cli_arguments *arguments, const char *name, double zero)
+{
+    return cli_number(arguments, name, 1) == 0 ? zero : cli_number(arguments, name, 0);
+}
+
+static wattrun_run_options read_options(const cli_arguments *arguments, size_t first_override)
+{
+    return (wattrun_run_options){
+        .size = sizeof(wattrun_run_options),
+        .command = arguments->job,
+        .name = cli_text(arguments, "name", NULL),
+        .root = cli_text(arguments, "root", NULL),
+        .config_dir = cli_text(arguments, "config-dir", NULL),
+        .config_name = cli_text(arguments, "config-name", NULL),
+        .overrides = arguments->operands + first_override,
+        .override_count = arguments->operand_count - first_override,
+        .nnodes = (int)cli_number(arguments, "nnodes", 0),
+        .node_rank = (int)cli_number(arguments, "node-rank", 0),
+        .master_addr = cli_text(arguments, "master-addr", NULL),
+        .master_port = (int)cli_number(arguments, "master-port", 0),
+        .run_id = cli_text(arguments, "run-id", NULL),
+        .join_timeout_seconds = cli_number(arguments, "join-timeout", 0),
+        .max_restarts = (int)number_or(arguments, "max-restarts", -1),
+        .grace_seconds = number_or(arguments, "grace", DBL_EPSILON),
+        .stall_timeout_seconds = number_or(arguments, "stall-timeout", -1),
+        .record_interval_seconds = cli_number(arguments, "record-interval", 0),
+        .watts_per_cpu = cli_number(arguments, "watts-per-cpu", 0),
+        .carbon_intensity = cli_number(arguments, "carbon-intensity", 0),
+        .price = cli_number(arguments, "price", 0),
+        .has_carbon_intensity = cli_has(arguments, "carbon-intensity"),
+        .has_price = cli_has(arguments, "price"),
+        .pue = cli_number(arguments, "pue", 0),
+        .json_path = cli_text(arguments, "json", NULL),
+        .log = cli_log,
+    };
+}
+
+/* Otherwise a file of ours would take a closed stream's number, and our messages with it. */
+static void fill_closed_streams(void)
+{
+    int fd;
+
+    do
+        fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    if (fd >= 0)
+        close(fd);
+}
+
+static void print_summary(const wattrun_value *summary)
+{
+    const char *folder = wattrun_value_string(wattrun_value_get(summary, "folder"), NULL);
+    const char *resume = wattrun_value_string(wattrun_value_get(summary, "resume_command"), NULL);
+    wattrun_render_options options = cli_render_options(stderr);
+    wattrun_error err;
+    char *text;
+
+    if (wattrun_render_summary(summary, &options, &text, &err) == WATTRUN_OK)
+        fprintf(stderr, "\n%s", text);
+    else
+        cli_complain("%s", err.message);
+    wattrun_free(text);
+    if (resume)
+        cli_complain("to resume: %s", resume);
+    else if (folder && access(folder, F_OK) == 0)
+        cli_complain("recorded in %s", folder);
+}
+
+int cli_run_job(const cli_arguments *arguments, const char *run, size_t first_override)
+{
+    wattrun_meter_options meter = {.size = sizeof meter, .poll_interval_ms = cli_number(arguments, "poll-interval", 0)};
+    wattrun_run_options options = read_options(arguments, first_override);
+    wattrun_value *summary;
+    wattrun_error err;
+    int exit_code;
+
+    options.meter = &meter;
+    if (!read_nproc(cli_text(arguments, "nproc", NULL), &options.nproc))
+        return CLI_EXIT_BEFORE_JOB;
+    fill_closed_streams();
+    wattrun_status status = run ? wattrun_resume(run, &options, &exit_code, &summary, &err)
+                                : wattrun_run(&options, &exit_code, &summary, &err);
+    /* The exit status is the job's even if nobody reads the rest. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    if (status != WATTRUN_OK)
+        cli_complain("%s", err.message);
+    else if (summary && !cli_has(arguments, "quiet"))
+        print_summary(summary);
+    wattrun_value_free(summary);
+    return exit_code;
+}

@@ -1,0 +1,12 @@
+/* What `run` and `resume` share. */
+#ifndef CLI_JOB_H
+#define CLI_JOB_H
+
+#include "command.h"
+
+extern const cli_option cli_summary_options[], cli_rank_options[], cli_cluster_options[];
+
+/* Resumes `run`, or starts a new one if that is NULL. The operands from `first_override` on are overrides. */
+int cli_run_job(const cli_arguments *arguments, const char *run, size_t first_override);
+
+#endif

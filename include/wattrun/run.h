@@ -1,0 +1,75 @@
+/* A run from start to end: compose its recipe, start its ranks, meter them, and keep a record. docs/running.md and
+ * docs/clusters.md have the rules.
+ *
+ * These calls return when the job has ended. Meanwhile they handle the process's signals, passing them on to the job,
+ * so only one may be in progress at a time. The job inherits the standard streams, and any other descriptor that is not
+ * marked close-on-exec.
+ */
+#ifndef WATTRUN_RUN_H
+#define WATTRUN_RUN_H
+
+#include <wattrun/meter.h>
+#include <wattrun/recipe.h>
+
+WATTRUN_BEGIN_DECLS
+
+enum {
+    WATTRUN_NPROC_GPU = -1, /* a rank for each GPU that the job may use */
+    WATTRUN_MOST_NPROC = 1024,
+    WATTRUN_MOST_RESTARTS = 1000,
+};
+
+typedef struct wattrun_run_options {
+    size_t size;
+    const char *const *command; /* ends with NULL; {wattrun.run_dir} and its like are replaced */
+
+    /* With no name and no recipe, nothing is recorded. */
+    const char *name;
+    const char *root;
+    const char *config_dir, *config_name;
+    const char *const *overrides;
+    size_t override_count;
+    const wattrun_resolvers *resolvers;
+
+    int nproc; /* ranks on this host; 0 starts one process, which shares our terminal */
+    int nnodes, node_rank;
+    const char *master_addr;
+    int master_port;
+    const char *run_id;           /* tells this launch's tasks from another's, where the launcher cannot */
+    double join_timeout_seconds;  /* how long other tasks wait for the first; 300 by default */
+    int max_restarts;             /* negative for none, whatever was saved */
+    double grace_seconds;         /* between asking ranks to end and killing them; 15 by default */
+    double stall_timeout_seconds; /* negative for none, whatever was saved */
+
+    const wattrun_meter_options *meter;
+    double record_interval_seconds;       /* 0.05 to 60; 1 by default */
+    double watts_per_cpu;                 /* for the estimate where no sensor covers the CPU; 3.5 by default */
+    double carbon_intensity;              /* grams of CO2e a kWh */
+    double price;                         /* of a kWh */
+    bool has_carbon_intensity, has_price; /* needed only to say that one really is zero */
+    double pue;
+
+    const char *json_path; /* where to write the summary as well */
+    wattrun_log_fn log;
+    void *log_context;
+} wattrun_run_options;
+
+/* A job that fails is no failure of the call. *exit_code is then the job's, as a shell gives it; after a failure of the
+ * call it is 126 or 127 for a command that cannot be run, 128 plus a signal that came first, or else 125. Of the tasks
+ * of one launch only the first gets a summary, and the others NULL. `exit_code` and `summary` may be NULL. */
+WATTRUN_API wattrun_status wattrun_run(const wattrun_run_options *options, int *exit_code, wattrun_value **summary,
+                                       wattrun_error *err);
+
+/* Another attempt of a run, found as by wattrun_find_run(). It takes no name or recipe; overrides apply to the saved
+ * config. The command, nproc, nnodes, restarts, timeouts, interval and rates are those saved, unless they are given.
+ * BUSY if the run is still live. */
+WATTRUN_API wattrun_status wattrun_resume(const char *run, const wattrun_run_options *options, int *exit_code,
+                                          wattrun_value **summary, wattrun_error *err);
+
+/* The config with which a run's latest attempt started, unresolved, with its secrets masked; or that which Hydra saved
+ * in a folder. Of the options, the overrides, resolvers and log are used. NOT_FOUND if the run had no recipe. */
+WATTRUN_API wattrun_status wattrun_recipe_of_run(const char *folder, const wattrun_recipe_options *options,
+                                                 wattrun_recipe **out, wattrun_error *err);
+
+WATTRUN_END_DECLS
+#endif

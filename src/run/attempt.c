@@ -1,0 +1,247 @@
+/* One attempt: the job's environment and command, its record, and its supervision. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "process/launcher.h"
+#include "record/attempt.h"
+#include "run/state.h"
+
+enum {
+    LONGEST_LAST_LINES = 1500
+};
+
+typedef struct attempt {
+    wr_run *run;
+    wattrun_recipe *config;
+    wattrun_value *resolved, *task_facts;
+    wr_environment shared, *environments;
+    wr_names command, logs;
+    char *pulse_path;
+    wr_journal *journal;
+} attempt;
+
+static void release(attempt *self)
+{
+    for (int i = 0; self->environments && i < self->run->place.rank_count; i++)
+        wr_environment_free(&self->environments[i]);
+    free(self->environments);
+    wr_environment_free(&self->shared);
+    wr_names_free(&self->command);
+    wr_names_free(&self->logs);
+    free(self->pulse_path);
+    wr_journal_close(self->journal);
+    wattrun_value_free(self->task_facts);
+    wattrun_value_free(self->resolved);
+    wattrun_recipe_close(self->config);
+}
+
+/* A run with no record of its own leaves its job in that of any wattrun around it. */
+static void set_run_variables(attempt *self, const char *folder)
+{
+    const wr_run *run = self->run;
+    wr_environment *environment = &self->shared;
+
+    wr_set_supervisor_variables(environment, run->scratch.paths[WR_SCRATCH_MARKS]);
+    wr_environment_set(environment, "WATTRUN_DEVICE", "%s", run->device);
+    if (folder || run->options.max_restarts > 0 || !wr_variable("WATTRUN_ATTEMPT"))
+        wr_environment_set(environment, "WATTRUN_ATTEMPT", "%d", run->attempt);
+    if (folder) {
+        wr_environment_set(environment, "WATTRUN_RUN_DIR", "%s", folder);
+        wr_environment_unset(environment, "WATTRUN_CONFIG");
+    }
+    if (self->config)
+        wr_environment_set(environment, "WATTRUN_CONFIG", "%s", run->scratch.paths[WR_SCRATCH_CONFIG]);
+    if (run->changes_folder)
+        wr_environment_set(environment, "PWD", "%s", run->working_folder);
+    if (run->options.nproc != 0)
+        wr_set_rank_defaults(environment, run->place.local_world_size);
+    /* Output that waits in the job's own buffer would look like a stall. */
+    if (run->options.stall_timeout_seconds > 0)
+        wr_environment_default(environment, "PYTHONUNBUFFERED", "1");
+}
+
+static wattrun_status prepare_command(attempt *self, const char *folder, wr_logger logger, wattrun_error *err)
+{
+    WR_TRY(wr_run_job_config(self->run, folder, &self->config, err));
+    self->shared = wr_environment_copy(NULL);
+    set_run_variables(self, folder);
+    WR_TRY(wr_environment_check(&self->shared, err));
+    return wr_fill_placeholders(&(wr_placeholders){&self->shared, self->config, logger}, self->run->options.command,
+                                &self->command, err);
+}
+
+wattrun_status wr_run_rehearse(wr_run *run, wattrun_error *err)
+{
+    attempt self = {run};
+    wattrun_status status = prepare_command(&self, run->folder ? run->folder : run->root, (wr_logger){0}, err);
+
+    release(&self);
+    return status;
+}
+
+static wattrun_status prepare_ranks(attempt *self, wattrun_error *err)
+{
+    const wr_run *run = self->run;
+    char *folder = run->folder ? wr_attempt_folder(run->folder, run->attempt) : NULL;
+    wattrun_status status = WATTRUN_OK;
+
+    self->environments = calloc((size_t)run->place.rank_count, sizeof *self->environments);
+    if (!self->environments || (run->folder && !folder))
+        status = wr_fail_memory(err);
+    for (int i = 0; status == WATTRUN_OK && i < run->place.rank_count; i++) {
+        self->environments[i] = wr_environment_copy(&self->shared);
+        if (wr_run_gives_ranks(run))
+            wr_set_rank_variables(&self->environments[i], &run->place, i);
+        if (!folder)
+            continue;
+        char *log = wr_format("%s/rank-%d.log", folder, run->place.first_rank + i);
+        status = log ? wr_names_add(&self->logs, log, err) : wr_fail_memory(err);
+        free(log);
+    }
+    free(folder);
+    return status;
+}
+
+/* The facts come last: an attempt that has them can be resumed. */
+static wattrun_status store(attempt *self, wattrun_error *err)
+{
+    wr_run *run = self->run;
+
+    if (self->config)
+        WR_TRY(wr_run_store_config(run, self->resolved, err));
+    return wr_attempt_write(run->folder, run->attempt, run->facts, err);
+}
+
+static void log_first_disk_failure(void *context, wattrun_log_level level, const char *message)
+{
+    wr_run *run = context;
+
+    if (!run->has_disk_failed)
+        wr_log(&run->logger, level, "%s", message);
+    run->has_disk_failed = true;
+}
+
+static wattrun_status open_record(attempt *self, wattrun_error *err)
+{
+    wr_run *run = self->run;
+    wattrun_error failure;
+
+    WR_TRY(wr_value_finish(wr_run_task_facts(run, &self->shared), &self->task_facts, err));
+    WR_TRY(wr_run_gather_facts(run, self->task_facts, err));
+    if (run->folder && run->task.number == 0) {
+        if (run->saved && run->place.restart_count == 0)
+            wr_run_tell_drift(run);
+        WR_TRY(wr_run_survive_disk(run, store(self, &failure), &failure, err));
+    }
+    wr_journal_options options = {
+        .run_folder = run->folder,
+        .attempt = run->attempt,
+        .task = run->task.number,
+        .host = run->task.host,
+        .node_rank = run->task.node_rank,
+        .interval_seconds = run->options.record_interval_seconds,
+        .facts = self->task_facts,
+        .logger = {log_first_disk_failure, run},
+    };
+    return wr_journal_open(&options, &self->journal, err);
+}
+
+static wr_guard guard_of(const wr_run *run)
+{
+    const wattrun_run_options *options = &run->options;
+
+    if (run->folder || options->nproc != 0 || options->max_restarts > 0 || options->stall_timeout_seconds > 0)
+        return WR_GUARD_SWEEP;
+    /* Schedulers and launchers signal every descendant, or the whole process group. */
+    return run->task.launcher.launcher || wr_variable("SLURM_JOB_ID") ? WR_GUARD_WITNESS : WR_GUARD_NONE;
+}
+
+static wattrun_status supervise(attempt *self, wattrun_error *err)
+{
+    wr_run *run = self->run;
+    const wattrun_run_options *options = &run->options;
+    const char *shared_folder = run->meeting ? run->meeting : wr_peers_folder(run->peers);
+
+    if (shared_folder && !(self->pulse_path = wr_format("%s/pulse", shared_folder)))
+        return wr_fail_memory(err);
+    wr_job job = {
+        .command = (const char *const *)self->command.items,
+        .folder = run->changes_folder ? run->working_folder : NULL,
+        .environments = self->environments,
+        .rank_count = (size_t)run->place.rank_count,
+        .first_rank = options->nproc != 0 || run->task.count > 1 ? run->place.first_rank : -1,
+        .is_managed = options->nproc != 0,
+        .guard = guard_of(run),
+        .output = run->folder || options->nproc != 0 || options->stall_timeout_seconds > 0 ? WR_OUTPUT_RELAYED
+                                                                                           : WR_OUTPUT_INHERITED,
+        .log_paths = (const char *const *)self->logs.items,
+        .inherited = &run->inherited,
+        .scratch = &run->scratch,
+        .grace_seconds = options->grace_seconds,
+        .stall_seconds = options->stall_timeout_seconds,
+        .pulse_path = self->pulse_path,
+        .peers_outlive_failure = wr_is_launcher(&run->task.launcher, "slurm"),
+        .logger = run->logger,
+        .disk_logger = {log_first_disk_failure, run},
+    };
+    wr_account_options accounting = {
+        .meter = run->meter,
+        .journal = self->journal,
+        .interval_seconds = options->record_interval_seconds,
+        .marks_path = run->scratch.paths[WR_SCRATCH_MARKS],
+        .volume = run->folder ? run->folder : ".",
+        .peers = run->peers,
+        .outer = run->outer,
+        .warnings = run->warnings,
+    };
+    wr_ending_free(&run->ending);
+    return wr_job_run(&job, &accounting, &run->signals, &run->ending, err);
+}
+
+/* A lone job's last words are the last thing on the screen already. A rank's may lie far back, among the others'. */
+static void tell_failure(const wr_run *run)
+{
+    const wr_ending *ending = &run->ending;
+    const char *lines = wr_buffer_text(&ending->error_lines);
+    wr_buffer text = {0};
+
+    if (ending->outcome != WR_FAILED || ending->never_ran)
+        return;
+    if (run->options.nproc == 0 && run->task.count == 1) {
+        if (ending->was_killed && !ending->timed_out)
+            wr_log(&run->logger, WATTRUN_LOG_ERROR, "%s", ending->message);
+        return;
+    }
+    if (strlen(lines) > LONGEST_LAST_LINES)
+        lines += strlen(lines) - LONGEST_LAST_LINES;
+    wr_buffer_printf(&text, "%s%s", ending->message, *lines ? ". Its last lines:" : "");
+    for (size_t length; *lines; lines += length + (lines[length] == '\n')) {
+        length = strcspn(lines, "\n");
+        wr_buffer_printf(&text, "\n    %.*s", (int)length, lines);
+    }
+    wr_log(&run->logger, WATTRUN_LOG_ERROR, "%s", wr_buffer_text(&text));
+    wr_buffer_free(&text);
+}
+
+static wattrun_status make_attempt(attempt *self, wattrun_error *err)
+{
+    wr_run *run = self->run;
+
+    WR_TRY(prepare_command(self, run->folder, run->logger, err));
+    if (self->config)
+        WR_TRY(wr_write_job_config(self->config, run->scratch.paths[WR_SCRATCH_CONFIG], &self->resolved, err));
+    WR_TRY(prepare_ranks(self, err));
+    WR_TRY(open_record(self, err));
+    WR_TRY(supervise(self, err));
+    tell_failure(run);
+    return wr_list_add(run->journals, wr_journal_value(self->journal)) ? WATTRUN_OK : wr_fail_memory(err);
+}
+
+wattrun_status wr_run_attempt(wr_run *run, wattrun_error *err)
+{
+    attempt self = {run};
+    wattrun_status status = make_attempt(&self, err);
+
+    release(&self);
+    return status;
+}

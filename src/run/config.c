@@ -1,0 +1,270 @@
+/* A run's recipe: composed or loaded, as the job sees it, and as it is stored. */
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "recipe/for_run.h"
+#include "record/attempt.h"
+#include "record/secrets.h"
+#include "run/state.h"
+#include "value/python.h"
+
+/* Hydra fails only when a job reads a broken value, so a run does not fail sooner. */
+static const unsigned FOR_A_JOB = WATTRUN_RESOLVE_LENIENT | WATTRUN_RESOLVE_KEEP_BROKEN | WATTRUN_RESOLVE_ESCAPED;
+
+static wattrun_recipe_options recipe_options(const wr_run *run)
+{
+    return (wattrun_recipe_options){
+        .size = sizeof(wattrun_recipe_options),
+        .resolvers = run->options.resolvers,
+        .now_unix_seconds = run->now_unix_seconds,
+        .log = run->task.number == 0 ? run->logger.log : NULL,
+        .log_context = run->logger.context,
+    };
+}
+
+/* Leaves *text NULL if the recipe has no such key, or leaves it empty or missing. */
+static wattrun_status read_setting(wattrun_recipe *recipe, const char *key, char **text, wattrun_error *err)
+{
+    const wattrun_value *value = NULL;
+    wattrun_status status = wattrun_value_get(wattrun_recipe_root(recipe), key)
+                                ? wattrun_recipe_get(recipe, NULL, key, &value, err)
+                                : WATTRUN_OK;
+    wr_buffer words = {0};
+
+    if (status != WATTRUN_OK)
+        return status == WATTRUN_ERROR_MISSING_VALUE ? WATTRUN_OK : status;
+    if (wr_is_container(value))
+        return wr_fail(err, WATTRUN_ERROR_INVALID, "the recipe's %s is %s, which cannot name a folder", key,
+                       wr_kind_name(value));
+    if (wattrun_value_kind(value) == WATTRUN_KIND_NULL || !*wattrun_value_string(value, "?"))
+        return WATTRUN_OK;
+    wr_python_str(&words, value, PATH_MAX);
+    return wr_buffer_take(&words, text, err);
+}
+
+static wattrun_status name_after_recipe(wr_run *run, wattrun_error *err)
+{
+    const char *name = run->options.config_name, *slash = strrchr(name, '/');
+
+    WR_TRY(read_setting(run->recipe, "experiment_name", &run->name, err));
+    if (run->name)
+        return WATTRUN_OK;
+    name = slash ? slash + 1 : name;
+    run->name = strndup(name, strlen(name) - (wr_text_ends_with(name, ".yaml") ? strlen(".yaml") : 0));
+    return run->name ? WATTRUN_OK : wr_fail_memory(err);
+}
+
+static wattrun_status find_root(wr_run *run, wattrun_error *err)
+{
+    const char *variable = getenv("WATTRUN_ROOT");
+    char *own = NULL;
+
+    if (!run->options.root && !(variable && *variable))
+        WR_TRY(read_setting(run->recipe, "ckpt_root_dir", &own, err));
+    wattrun_status status = wr_checkpoint_root(run->options.root, own, &run->root, err);
+    free(own);
+    return status;
+}
+
+static wattrun_status pin(wr_run *run, wattrun_error *err)
+{
+    wr_recipe_know_secrets(run->recipe, wr_is_secret_name);
+    wr_mark_secrets(wr_recipe_tree(run->recipe));
+    WR_TRY(wr_recipe_pin(run->recipe, err));
+    /* A secret key that named an ordinary variable now holds its value. */
+    wr_mark_secrets(wr_recipe_tree(run->recipe));
+    return WATTRUN_OK;
+}
+
+/* Hydra names a job after its script. */
+static void name_job(const char *const *command, char *name, size_t size)
+{
+    const char *script = command[0];
+
+    for (; *command && !wr_text_ends_with(script, ".py"); command++)
+        script = wr_text_ends_with(*command, ".py") ? *command : script;
+    wr_text_copy(name, size, strrchr(script, '/') ? strrchr(script, '/') + 1 : script);
+    if (wr_text_ends_with(name, ".py"))
+        name[strlen(name) - strlen(".py")] = '\0';
+}
+
+wattrun_status wr_run_compose(wr_run *run, wattrun_error *err)
+{
+    wattrun_recipe_options options = recipe_options(run);
+    char job_name[NAME_MAX + 1];
+
+    options.config_dir = run->options.config_dir;
+    options.config_name = run->options.config_name;
+    options.overrides = run->options.overrides;
+    options.override_count = run->options.override_count;
+    wattrun_recipe_close(run->recipe);
+    WR_TRY(wattrun_recipe_compose(&options, &run->recipe, err));
+    name_job(run->options.command, job_name, sizeof job_name);
+    WR_TRY(wr_recipe_enter_run(run->recipe, &(wr_run_facts){.cwd = run->working_folder, .job_name = job_name}, err));
+    if (!run->root)
+        WR_TRY(find_root(run, err));
+    WR_TRY(wr_recipe_enter_run(run->recipe, &(wr_run_facts){.checkpoint_root = run->root}, err));
+    if (!run->name)
+        WR_TRY(name_after_recipe(run, err));
+    return pin(run, err);
+}
+
+/* Takes the value. */
+static wattrun_status set_if_present(wr_run *run, const char *parent, const char *key, wattrun_value *value,
+                                     wattrun_error *err)
+{
+    const wattrun_value *root = wattrun_recipe_root(run->recipe),
+                        *map = parent ? wattrun_value_get(root, parent) : root;
+    const wattrun_value *present = wattrun_value_get(map, key);
+    wattrun_status status = value ? WATTRUN_OK : wr_fail_memory(err);
+    /* One that follows a key at the top goes on following it, so that an override of that key still counts. */
+    bool follows = parent && wattrun_value_get(root, key) && strstr(wattrun_value_string(present, ""), "${");
+
+    if (status == WATTRUN_OK && present && !wr_is_container(present) && !follows)
+        status = wattrun_recipe_set(run->recipe, map, key, value, 0, err);
+    wattrun_value_free(value);
+    return status;
+}
+
+wattrun_status wr_run_set_resume_key(wr_run *run, wattrun_error *err)
+{
+    const char *id = run->folder ? strrchr(run->folder, '/') + 1 : "";
+
+    if (!run->recipe)
+        return WATTRUN_OK;
+    WR_TRY(set_if_present(run, NULL, "resume", wr_bool(true), err));
+    WR_TRY(set_if_present(run, "training_hyperparams", "resume", wr_bool(true), err));
+    return wr_text_starts_with(id, WR_RUN_PREFIX)
+               ? set_if_present(run, "training_hyperparams", "run_id", wr_string(id), err)
+               : WATTRUN_OK;
+}
+
+/* A requeued job was given its secrets again with its recipe. */
+static wattrun_status refill_masked(wr_run *run, wattrun_recipe *fresh, wattrun_error *err)
+{
+    wattrun_status status = WATTRUN_OK;
+    wr_names paths = {0};
+
+    wr_list_masked(wattrun_recipe_root(run->recipe), &paths);
+    for (size_t i = 0; status == WATTRUN_OK && i < paths.count; i++) {
+        wattrun_value *value;
+
+        if (wattrun_recipe_resolve(fresh, NULL, paths.items[i], WATTRUN_RESOLVE_ESCAPED, &value, NULL) != WATTRUN_OK)
+            continue;
+        status = wattrun_recipe_set(run->recipe, NULL, paths.items[i], value, 0, err);
+        wattrun_value_free(value);
+    }
+    wr_names_free(&paths);
+    return status;
+}
+
+static wattrun_status refuse_masked(const wr_run *run, wattrun_error *err)
+{
+    wr_names paths = {0};
+
+    wr_list_masked(wattrun_recipe_root(run->recipe), &paths);
+    size_t count = paths.count;
+    if (count > 0)
+        wr_error_set(err, WATTRUN_ERROR_ARGUMENT,
+                     "secrets are not saved. Give %s again as an override:", count > 1 ? "each" : "this one");
+    for (size_t i = 0; i < count; i++)
+        wr_error_append(err, " %s=...", paths.items[i]);
+    wr_names_free(&paths);
+    return count > 0 ? WATTRUN_ERROR_ARGUMENT : WATTRUN_OK;
+}
+
+wattrun_status wr_run_load_config(wr_run *run, size_t count, wattrun_error *err)
+{
+    wattrun_recipe_options options = recipe_options(run);
+    wattrun_recipe *saved, *fresh = run->recipe;
+
+    WR_TRY(wr_saved_recipe(run->folder, run->attempt, &options, &saved, err));
+    if (!saved && count > 0)
+        return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "%s has no recipe to override", run->folder);
+    if (!saved)
+        return wr_run_set_resume_key(run, err);
+    run->recipe = saved;
+    wattrun_status status = fresh ? refill_masked(run, fresh, err) : WATTRUN_OK;
+    wattrun_recipe_close(fresh);
+    WR_TRY(status);
+    WR_TRY(wr_run_set_resume_key(run, err));
+    WR_TRY(wattrun_recipe_override(run->recipe, run->options.overrides, count, err));
+    WR_TRY(refuse_masked(run, err));
+    return pin(run, err);
+}
+
+wattrun_status wr_run_job_config(const wr_run *run, const char *folder, wattrun_recipe **out, wattrun_error *err)
+{
+    wr_run_facts facts = {folder, run->working_folder, .checkpoint_root = run->root};
+
+    *out = NULL;
+    if (!run->recipe)
+        return WATTRUN_OK;
+    WR_TRY(wr_recipe_enter_run(run->recipe, &facts, err));
+    WR_TRY(wattrun_recipe_copy(run->recipe, out, err));
+    return wattrun_recipe_wants_shortcuts(*out) ? wattrun_recipe_apply_shortcuts(*out, err) : WATTRUN_OK;
+}
+
+/* Takes the value. */
+static wattrun_status write_yaml(wattrun_value *value, const char *path, mode_t mode, wattrun_error *err)
+{
+    char *text = NULL;
+    wattrun_status status = value && !value->failed ? wattrun_value_to_yaml(value, &text, err) : wr_fail_memory(err);
+
+    if (status == WATTRUN_OK)
+        status = wr_file_replace(path, text, strlen(text), mode, err);
+    wattrun_value_free(value);
+    free(text);
+    return status;
+}
+
+/* Takes the value. */
+static wattrun_status store(wattrun_value *value, const char *folder, const char *name, wattrun_error *err)
+{
+    char path[PATH_MAX];
+    wattrun_status status = value ? wr_mask_tree(value, err) : wr_fail_memory(err);
+
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    if (status == WATTRUN_OK)
+        status = wr_make_folders(folder, err);
+    if (status == WATTRUN_OK)
+        return write_yaml(value, path, 0666, err);
+    wattrun_value_free(value);
+    return status;
+}
+
+wattrun_status wr_write_job_config(wattrun_recipe *config, const char *path, wattrun_value **resolved,
+                                   wattrun_error *err)
+{
+    WR_TRY(wattrun_recipe_resolve(config, NULL, NULL, FOR_A_JOB, resolved, err));
+    return write_yaml(wr_value_copy(*resolved), path, 0600, err);
+}
+
+static wattrun_status store_as_hydra_does(const wr_run *run, wattrun_error *err)
+{
+    char folder[PATH_MAX];
+
+    snprintf(folder, sizeof folder, "%s/.hydra", run->folder);
+    if (wr_is_folder(folder))
+        return WATTRUN_OK;
+    WR_TRY(store(wr_value_copy(wattrun_recipe_root(run->recipe)), folder, "config.yaml", err));
+    WR_TRY(store(wr_mask_words(run->options.overrides, run->options.override_count), folder, "overrides.yaml", err));
+    wattrun_value *settings = wr_map();
+    wr_map_set(settings, "hydra", wr_value_copy(wattrun_recipe_hydra(run->recipe)));
+    return store(settings, folder, "hydra.yaml", err);
+}
+
+wattrun_status wr_run_store_config(const wr_run *run, const wattrun_value *resolved, wattrun_error *err)
+{
+    char *folder = wr_attempt_folder(run->folder, run->attempt);
+    wattrun_status status =
+        folder ? store(wr_recipe_with_hydra(run->recipe), folder, "config.yaml", err) : wr_fail_memory(err);
+
+    if (status == WATTRUN_OK)
+        status = store(wr_value_copy(resolved), folder, "resolved.yaml", err);
+    free(folder);
+    return status == WATTRUN_OK ? store_as_hydra_does(run, err) : status;
+}

@@ -1,0 +1,173 @@
+/* What a record says of the circumstances of an attempt. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "process/capture.h"
+#include "process/launcher.h"
+#include "process/slurm.h"
+#include "record/folders.h"
+#include "record/secrets.h"
+#include "run/state.h"
+#include "value/documents.h"
+
+static const double GIT_SECONDS = 5;
+
+static wattrun_value *text_or_null(const char *text)
+{
+    return wr_string(*text ? text : NULL);
+}
+
+static wattrun_value *list_of(const wr_names *names)
+{
+    wattrun_value *list = wr_list();
+
+    for (size_t i = 0; i < names->count; i++)
+        wr_list_add(list, wr_string(names->items[i]));
+    return list;
+}
+
+/* Files that git does not track, such as our own checkpoints, do not make a tree dirty. */
+static wattrun_value *git_state(const char *folder)
+{
+    static const char label[] = "# branch.oid ";
+    const char *const command[] = {"git",
+                                   "--no-optional-locks",
+                                   "-C",
+                                   folder,
+                                   "status",
+                                   "--porcelain=v2",
+                                   "--branch",
+                                   "--untracked-files=no",
+                                   "--no-ahead-behind",
+                                   NULL};
+    char text[4096];
+    bool is_dirty = false;
+
+    if (!wr_capture(command, GIT_SECONDS, text, sizeof text) || strncmp(text, label, strlen(label)) != 0)
+        return wr_null();
+    for (const char *line = strchr(text, '\n'); line && line[1]; line = strchr(line + 1, '\n'))
+        is_dirty |= line[1] != '#';
+    wattrun_value *git = wr_map();
+    size_t length = strspn(text + strlen(label), "0123456789abcdef");
+    wr_map_set(git, "commit", length > 0 ? wr_string_sized(text + strlen(label), length) : wr_null());
+    wr_map_set(git, "dirty", wr_bool(is_dirty));
+    return git;
+}
+
+static wattrun_value *hardware(const wr_run *run)
+{
+    wattrun_system_reading reading = {.size = sizeof reading};
+    wattrun_value *facts = wr_map();
+    wattrun_system *system;
+    struct utsname kernel;
+    char text[256];
+
+    if (wattrun_system_open(&system, NULL) == WATTRUN_OK)
+        wattrun_system_read(system, &reading, NULL);
+    wattrun_system_close(system);
+    wr_host_cpu_name(text, sizeof text);
+    wr_map_set(facts, "cpu", text_or_null(text));
+    wr_set_count(facts, "cpu_count", reading.cpu_count);
+    wr_set_number(facts, "memory_total_gb", reading.memory_total_bytes / 0x1p30);
+    wr_map_set(facts, "gpus", list_of(&run->gpus));
+    wr_run_driver_version(run, text, sizeof text);
+    wr_map_set(facts, "driver", text_or_null(text));
+    if (uname(&kernel) == 0)
+        snprintf(text, sizeof text, "%s %s %s", kernel.sysname, kernel.release, kernel.machine);
+    wr_map_set(facts, "kernel", text_or_null(text));
+    return facts;
+}
+
+/* The count of threads changes the order of sums, and so a model's last digits. */
+static wattrun_value *threads(const wr_environment *environment)
+{
+    static const char *const names[] = {"OMP_NUM_THREADS",        "MKL_NUM_THREADS",        "OPENBLAS_NUM_THREADS",
+                                        "NUMEXPR_NUM_THREADS",    "VECLIB_MAXIMUM_THREADS", "TF_NUM_INTRAOP_THREADS",
+                                        "TF_NUM_INTEROP_THREADS", "RAYON_NUM_THREADS"};
+    wattrun_value *facts = wr_map();
+
+    wr_set_number(facts, "usable_cpus", wr_host_limits().cpus);
+    for (size_t i = 0; i < WR_COUNT(names); i++) {
+        if (wr_environment_get(environment, names[i]))
+            wr_map_set(facts, names[i], wr_string(wr_environment_get(environment, names[i])));
+    }
+    return facts;
+}
+
+wattrun_value *wr_run_task_facts(const wr_run *run, const wr_environment *environment)
+{
+    wattrun_value *facts = wr_map();
+
+    wr_set_count(facts, "first_rank", run->place.first_rank);
+    wr_set_count(facts, "rank_count", run->place.rank_count);
+    if (run->folder) {
+        wr_map_set(facts, "hardware", hardware(run));
+        wr_map_set(facts, "threads", threads(environment));
+    }
+    return facts;
+}
+
+static void add_launch(const wr_run *run, wattrun_value *facts)
+{
+    const wr_task *task = &run->task;
+    const char *nodes = wr_is_launcher(&task->launcher, "slurm") ? wr_variable("SLURM_STEP_NODELIST") : NULL;
+    wr_names names = {0};
+
+    wr_map_set(facts, "launcher", wr_string(task->launcher.launcher));
+    wr_map_set(facts, "slurm_job_id", wr_string(wr_variable("SLURM_JOB_ID")));
+    wr_set_count(facts, "world_size", run->place.world_size);
+    if (!run->folder)
+        return;
+    wr_set_count(facts, "task_count", task->count);
+    if (task->node_count > 0)
+        wr_set_count(facts, "node_count", task->node_count);
+    if (nodes && wr_slurm_hosts(nodes, (size_t)task->count, &names))
+        wr_map_set(facts, "node_names", list_of(&names));
+    wr_names_free(&names);
+}
+
+static void add_recipe(const wr_run *run, wattrun_value *facts)
+{
+    const wattrun_run_options *options = &run->options;
+    char *folder = NULL;
+
+    wr_map_set(facts, "has_config", wr_bool(run->recipe != NULL));
+    if (options->config_name) {
+        wr_absolute_path(options->config_dir ? options->config_dir : ".", &folder, NULL);
+        wr_map_set(facts, "config_dir", wr_string(folder));
+        wr_map_set(facts, "config_name", wr_string(options->config_name));
+    } else {
+        wr_copy_field(facts, run->saved, "config_dir");
+        wr_copy_field(facts, run->saved, "config_name");
+    }
+    wr_map_set(facts, "overrides", wr_mask_words(options->overrides, options->override_count));
+    free(folder);
+}
+
+wattrun_status wr_run_gather_facts(wr_run *run, const wattrun_value *task_facts, wattrun_error *err)
+{
+    wattrun_value *facts = wr_map();
+    size_t words = 0;
+
+    while (run->options.command[words])
+        words++;
+    wr_map_set(facts, "name", wr_string(run->name));
+    wr_map_set(facts, "command", wr_mask_words(run->options.command, words));
+    wr_map_set(facts, "working_folder", wr_string(run->working_folder));
+    wr_map_set(facts, "device", wr_string(run->device));
+    if (run->choice)
+        wr_map_set(facts, "choice", wr_value_copy(run->choice));
+    add_launch(run, facts);
+    wr_run_save_options(run, facts);
+    if (run->folder && run->task.number == 0) {
+        wr_map_set(facts, "root", wr_string(run->root));
+        add_recipe(run, facts);
+        wr_map_set(facts, "git", git_state(run->working_folder));
+        wr_copy_field(facts, task_facts, "hardware");
+        wr_copy_field(facts, task_facts, "threads");
+    }
+    wattrun_value_free(run->facts);
+    return wr_value_finish(facts, &run->facts, err);
+}

@@ -1,0 +1,191 @@
+/* The summary at the end of a run, once the other tasks have had their say. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <wattrun/render.h>
+
+#include "base/clock.h"
+#include "base/shell.h"
+#include "base/text.h"
+#include "record/record.h"
+#include "record/secrets.h"
+#include "report/summary.h"
+#include "run/state.h"
+#include "value/documents.h"
+
+/* How long to wait for tasks that have yet to begin or have been told to end; and for any after our own failure, which
+ * the launcher is waiting to hear of. */
+static const double PATIENCE_SECONDS = 2, PATIENCE_AFTER_FAILURE_SECONDS = 0.5;
+static const double FIRST_PAUSE_SECONDS = 0.01, LONGEST_PAUSE_SECONDS = 5;
+/* A record of a thousand hosts is not quick to read. */
+static const double READING_DUTY = 0.1;
+
+static double patience(const wr_run *run)
+{
+    return run->ending.outcome == WR_FAILED ? PATIENCE_AFTER_FAILURE_SECONDS : PATIENCE_SECONDS;
+}
+
+static bool should_wait(const wr_run *run, const wattrun_value *record, double waited_seconds)
+{
+    const wattrun_value *attempt = wattrun_value_at(wattrun_value_get(record, "attempts"), (size_t)run->attempt);
+    const wattrun_value *journals = wattrun_value_get(attempt, "journals");
+    bool is_any_live = false;
+
+    for (size_t i = 0; i < wattrun_value_count(journals); i++)
+        is_any_live |= wr_get_bool(wattrun_value_at(journals, i), "live");
+    if (is_any_live && run->ending.outcome == WR_SUCCEEDED)
+        return true;
+    return (is_any_live || wattrun_value_count(journals) < (size_t)run->task.count) && waited_seconds < patience(run);
+}
+
+static wattrun_value *read_record(wr_run *run)
+{
+    double start = wr_monotonic_seconds(), pause = FIRST_PAUSE_SECONDS;
+    wattrun_value *record;
+
+    for (;;) {
+        double before = wr_monotonic_seconds();
+
+        if (wr_record_read(run->folder, 0, &record, NULL) != WATTRUN_OK)
+            return wr_record_new(run->folder);
+        double now = wr_monotonic_seconds();
+        if (!run->meeting || !should_wait(run, record, now - start) ||
+            wr_pause(&run->signals, fmax(pause, (now - before) / READING_DUTY)))
+            return record;
+        wattrun_value_free(record);
+        pause = fmin(fmax(pause, (now - start) / 10), LONGEST_PAUSE_SECONDS);
+    }
+}
+
+static void put_all(const wr_run *run, wattrun_value *record, const wattrun_value *journals)
+{
+    for (size_t i = 0; i < wattrun_value_count(journals); i++)
+        wr_record_put(record, run->facts, wr_value_copy(wattrun_value_at(journals, i)));
+}
+
+static wattrun_value *record_of_host(wr_run *run)
+{
+    double deadline = wr_monotonic_seconds() + patience(run);
+    wattrun_value *record = wr_record_new(NULL);
+
+    while (wr_peers_are_due(run->peers) && (run->ending.outcome == WR_SUCCEEDED || wr_monotonic_seconds() < deadline) &&
+           !wr_pause(&run->signals, FIRST_PAUSE_SECONDS))
+        continue;
+    wattrun_value *others = wr_peers_collect(run->peers);
+    run->tasks_summed = 1 + (int)wattrun_value_count(others);
+    put_all(run, record, others);
+    wattrun_value_free(others);
+    return record;
+}
+
+/* Other tasks may still be running, but the run can no longer succeed. */
+static void own_up(const wr_run *run, wattrun_value *summary)
+{
+    const wattrun_value *end = wattrun_value_get(wattrun_value_at(run->journals, run->journals->count - 1), "end");
+
+    if (run->ending.outcome == WR_SUCCEEDED || strcmp(wr_get_string(summary, "status", ""), "running") != 0)
+        return;
+    wr_copy_field(summary, end, "status");
+    wr_copy_field(summary, end, "exit_code");
+    wr_copy_field(summary, end, "message");
+}
+
+static void add_word(wr_buffer *out, const char *word)
+{
+    wr_buffer_add_char(out, ' ');
+    wr_buffer_add_shell_word(out, word);
+}
+
+static void add_secrets_to_give(const wr_run *run, wr_buffer *out)
+{
+    const wattrun_value *command = wattrun_value_get(run->facts, "command");
+    wattrun_value *tree = run->recipe ? wr_value_copy(wattrun_recipe_root(run->recipe)) : NULL;
+    wr_names paths = {0};
+
+    if (tree && wr_mask_tree(tree, NULL) == WATTRUN_OK)
+        wr_list_masked(tree, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        add_word(out, paths.items[i]);
+        wr_buffer_add_text(out, "=...");
+    }
+    wr_names_free(&paths);
+    wr_list_masked(command, &paths);
+    wr_buffer_add_text(out, paths.count > 0 ? " --" : "");
+    for (size_t i = 0; paths.count > 0 && i < wattrun_value_count(command); i++)
+        add_word(out, wattrun_value_string(wattrun_value_at(command, i), ""));
+    wr_names_free(&paths);
+    wattrun_value_free(tree);
+}
+
+static void add_resume_command(const wr_run *run, wattrun_value *summary)
+{
+    wr_buffer text = {0};
+
+    if (!run->folder || !wr_is_folder(run->folder) || strcmp(wr_get_string(summary, "status", ""), "succeeded") == 0)
+        return;
+    wr_buffer_add_text(&text, "wattrun resume");
+    add_word(&text, run->folder);
+    add_secrets_to_give(run, &text);
+    wr_map_set(summary, "resume_command", wr_string(wr_buffer_text(&text)));
+    wr_buffer_free(&text);
+}
+
+/* The job has run, so its exit status stands whatever happens here. */
+static void write_json(const wr_run *run, const wattrun_value *summary)
+{
+    wattrun_error err;
+    char *text;
+
+    if (wattrun_value_to_json(summary, WATTRUN_JSON_PRETTY, &text, &err) != WATTRUN_OK ||
+        wr_file_replace(run->options.json_path, text, strlen(text), 0666, &err) != WATTRUN_OK)
+        wr_log(&run->logger, WATTRUN_LOG_ERROR, "%s", err.message);
+    free(text);
+}
+
+static void log_summary(const wr_run *run, const wattrun_value *summary)
+{
+    char *text;
+
+    if (!run->logger.log || wattrun_render_summary(summary, NULL, &text, NULL) != WATTRUN_OK)
+        return;
+    char *message = wr_format("on %s:\n%s", run->task.host, wr_text_trim(text));
+    if (message)
+        run->logger.log(run->logger.context, WATTRUN_LOG_INFO, message);
+    free(message);
+    free(text);
+}
+
+wattrun_status wr_run_finish(wr_run *run, wattrun_value **summary, wattrun_error *err)
+{
+    if (!run->folder && !wr_peers_is_lowest(run->peers)) {
+        wr_peers_hand_in(run->peers, wattrun_value_at(run->journals, 0));
+        return WATTRUN_OK;
+    }
+    if (run->folder && run->task.number != 0)
+        return WATTRUN_OK;
+    wattrun_value *record = run->folder ? read_record(run) : record_of_host(run);
+    put_all(run, record, run->journals);
+    /* The lock is ours, and the attempt is over. */
+    wr_map_set(record, "locked", wr_bool(false));
+    wattrun_status status = record && !record->failed ? wr_summarize(record, summary, err) : wr_fail_memory(err);
+    wattrun_value_free(record);
+    WR_TRY(status);
+    own_up(run, *summary);
+    add_resume_command(run, *summary);
+    if (!run->folder && run->tasks_summed < run->task.count)
+        wr_warn(
+            wr_map_get(*summary, "warnings"), "part_of_job",
+            "these figures cover the %d of the job's %d tasks that reported on %s. To add up all hosts, record the run "
+            "with --name.",
+            run->tasks_summed, run->task.count, run->task.host);
+    if (run->task.number == 0) {
+        if (run->options.json_path)
+            write_json(run, *summary);
+        return WATTRUN_OK;
+    }
+    log_summary(run, *summary);
+    wattrun_value_free(*summary);
+    *summary = NULL;
+    return WATTRUN_OK;
+}

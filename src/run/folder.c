@@ -1,0 +1,247 @@
+/* Which folder and attempt a run is: a new one, one that is resumed, or one that its launcher has started again. */
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "process/launcher.h"
+#include "record/attempt.h"
+#include "record/secrets.h"
+#include "run/state.h"
+#include "value/json.h"
+
+/* In the checkpoint root, or in the record of a run that is resumed. */
+#define LAUNCHES ".launches"
+
+static const double BUSY_PAUSE_SECONDS = 0.25;
+
+wattrun_status wr_run_survive_disk(wr_run *run, wattrun_status status, const wattrun_error *failure, wattrun_error *err)
+{
+    if (status == WATTRUN_OK)
+        return WATTRUN_OK;
+    if (status != WATTRUN_ERROR_SYSTEM && status != WATTRUN_ERROR_NOT_FOUND)
+        return wr_fail(err, status, "%s", failure->message);
+    if (!run->has_disk_failed)
+        wr_log(&run->logger, WATTRUN_LOG_WARNING, "%s. The job goes on, but its record will not be whole.",
+               failure->message);
+    run->has_disk_failed = true;
+    return WATTRUN_OK;
+}
+
+static wattrun_status set_text(char **field, const char *text, size_t length, wattrun_error *err)
+{
+    char *copy = strndup(text, length);
+
+    if (!copy)
+        return wr_fail_memory(err);
+    free(*field);
+    *field = copy;
+    return WATTRUN_OK;
+}
+
+static wattrun_status read_facts(wr_run *run, wattrun_error *err)
+{
+    int found;
+
+    wattrun_value_free(run->saved);
+    run->continues = true;
+    return wr_saved_facts(run->folder, run->attempt, &run->saved, &found, err);
+}
+
+static wattrun_status return_to_working_folder(wr_run *run, wattrun_error *err)
+{
+    const wattrun_value *hydra = run->recipe ? wattrun_recipe_hydra(run->recipe) : NULL;
+    const char *saved =
+        wr_get_string(run->saved, "working_folder", wr_get_string(wattrun_value_get(hydra, "runtime"), "cwd", ""));
+
+    run->changes_folder = *saved == '/' && wr_is_folder(saved) && strcmp(saved, run->working_folder) != 0;
+    return run->changes_folder ? set_text(&run->working_folder, saved, strlen(saved), err) : WATTRUN_OK;
+}
+
+/* From <root>/<experiment>/RUN_x, or <root>/<experiment> itself. */
+static wattrun_status name_after_folder(wr_run *run, wattrun_error *err)
+{
+    const char *name = wr_get_string(run->saved, "name", NULL), *root = wr_get_string(run->saved, "root", NULL);
+    const char *end = strrchr(run->folder, '/'), *start;
+
+    if (strncmp(end + 1, WR_RUN_PREFIX, strlen(WR_RUN_PREFIX)) != 0 || end == run->folder)
+        end += strlen(end);
+    for (start = end - 1; start > run->folder && *start != '/';)
+        start--;
+    WR_TRY(name ? set_text(&run->name, name, strlen(name), err)
+                : set_text(&run->name, start + 1, (size_t)(end - start - 1), err));
+    if (root && strncmp(run->folder, root, strlen(root)) == 0)
+        return set_text(&run->root, root, strlen(root), err);
+    return set_text(&run->root, run->folder, start > run->folder ? (size_t)(start - run->folder) : 1, err);
+}
+
+wattrun_status wr_run_find_saved(wr_run *run, const char *which, wattrun_error *err)
+{
+    WR_TRY(wattrun_find_run(which, run->options.root, &run->folder, err));
+    WR_TRY(wr_attempt_count(run->folder, &run->attempt, err));
+    WR_TRY(read_facts(run, err));
+    WR_TRY(name_after_folder(run, err));
+    WR_TRY(wr_run_inherit_options(run, err));
+    WR_TRY(wr_run_load_config(run, run->options.override_count, err));
+    return return_to_working_folder(run, err);
+}
+
+/* The file that names the folder of this command in this job, for when the launcher starts the job again. Leaves the
+ * path empty if it never will. */
+static wattrun_status find_trail(const wr_run *run, char path[PATH_MAX], bool *was_restarted, wattrun_error *err)
+{
+    const wattrun_run_options *options = &run->options;
+    wr_buffer id = {0};
+    size_t words = 0;
+
+    *was_restarted = wr_restart_id(&run->task.launcher, &id);
+    path[0] = '\0';
+    if (id.length == 0)
+        return wr_buffer_check(&id, err);
+    while (options->command[words])
+        words++;
+    wattrun_value *given = wr_list();
+    wr_list_add(given, wr_string(options->name));
+    wr_list_add(given, wr_string(options->config_name));
+    wr_list_add(given, wr_string(options->run_id));
+    wr_list_add(given, wr_mask_words(options->overrides, options->override_count));
+    /* A script may well give other arguments the second time, such as --resume. */
+    wr_list_add(given, wr_mask_words(options->command, options->name || options->run_id ? 0 : words));
+    wr_json_write(&id, given, 0);
+    wattrun_value_free(given);
+    snprintf(path, PATH_MAX, "%s/" LAUNCHES "/job-%016" PRIx64, run->root, wr_hash(id.data, id.length));
+    wattrun_status status = wr_buffer_check(&id, err);
+    wr_buffer_free(&id);
+    return status;
+}
+
+static wattrun_status follow_trail(wr_run *run, const char *trail, wattrun_error *err)
+{
+    wr_buffer text = {0};
+    wattrun_status status = WATTRUN_OK;
+
+    if (wr_file_read(trail, PATH_MAX, &text, NULL) == WATTRUN_OK && wr_buffer_text(&text)[0] == '/' &&
+        wr_is_folder(text.data))
+        status = set_text(&run->folder, text.data, text.length, err);
+    wr_buffer_free(&text);
+    return status;
+}
+
+static wattrun_status leave_trail(const wr_run *run, const char *top, const char *trail, wattrun_error *err)
+{
+    WR_TRY(wr_make_folders(top, err));
+    return wr_file_replace(trail, run->folder, strlen(run->folder), 0666, err);
+}
+
+static wattrun_status create(wr_run *run, wattrun_error *err)
+{
+    wattrun_error failure;
+    char *experiment;
+
+    WR_TRY(wattrun_experiment_folder(run->name, run->root, &experiment, err));
+    wattrun_status status = run->task.number == 0 ? wr_run_create(experiment, &run->folder, &failure) : WATTRUN_OK;
+    if (!run->folder)
+        run->folder = wr_format("%s/" WR_RUN_PREFIX "unrecorded", experiment);
+    free(experiment);
+    return run->folder ? wr_run_survive_disk(run, status, &failure, err) : wr_fail_memory(err);
+}
+
+/* The tasks that a launcher has just ended may take a while to go. */
+static wattrun_status lock(wr_run *run, bool is_patient, wattrun_error *err)
+{
+    double deadline = wr_monotonic_seconds() + (is_patient ? run->options.join_timeout_seconds : 0);
+    wattrun_error failure;
+    wattrun_status status;
+
+    while ((status = wr_run_lock(run->folder, &run->lock, &failure)) == WATTRUN_ERROR_BUSY &&
+           wr_monotonic_seconds() < deadline)
+        WR_TRY(wr_run_pause(run, BUSY_PAUSE_SECONDS, err));
+    if (status == WATTRUN_ERROR_BUSY || (status != WATTRUN_OK && wr_run_is_locked(run->folder))) {
+        wr_error_set(err, WATTRUN_ERROR_BUSY, "cannot resume: %s", failure.message);
+        return WATTRUN_ERROR_BUSY;
+    }
+    return wr_run_survive_disk(run, status, &failure, err);
+}
+
+static wattrun_status continue_saved(wr_run *run, wattrun_error *err)
+{
+    WR_TRY(read_facts(run, err));
+    WR_TRY(name_after_folder(run, err));
+    return wr_run_load_config(run, 0, err);
+}
+
+static wattrun_status take_folder(wr_run *run, const char *top, wattrun_error *err)
+{
+    bool resumes = run->continues, was_restarted;
+    char trail[PATH_MAX];
+    wattrun_error failure;
+    int count;
+
+    WR_TRY(find_trail(run, trail, &was_restarted, err));
+    if (!resumes && was_restarted && trail[0])
+        WR_TRY(follow_trail(run, trail, err));
+    if (!run->folder) {
+        WR_TRY(create(run, err));
+        if (trail[0] && !run->has_disk_failed)
+            WR_TRY(wr_run_survive_disk(run, leave_trail(run, top, trail, &failure), &failure, err));
+        return lock(run, false, err);
+    }
+    WR_TRY(lock(run, was_restarted, err));
+    WR_TRY(wr_attempt_count(run->folder, &count, err));
+    if (resumes && count != run->attempt)
+        return wr_fail(err, WATTRUN_ERROR_BUSY, "cannot resume: another attempt of %s has just been made", run->folder);
+    run->attempt = count;
+    return resumes || count == 0 ? WATTRUN_OK : continue_saved(run, err);
+}
+
+static wattrun_status lead(wr_run *run, const char *top, wattrun_error *err)
+{
+    wattrun_error failure, disk;
+    wattrun_status status = take_folder(run, top, &failure);
+
+    if (status == WATTRUN_OK)
+        status = wr_run_choose_master(run, true, &failure);
+    wattrun_status published = WATTRUN_OK;
+    if (run->task.count > 1)
+        published = wr_meeting_publish(run, top, status == WATTRUN_OK ? NULL : failure.message, &disk);
+    if (status != WATTRUN_OK)
+        return wr_fail(err, status, "%s", failure.message);
+    WR_TRY(wr_run_survive_disk(run, published, &disk, err));
+    return published == WATTRUN_OK ? WATTRUN_OK : wr_run_choose_master(run, false, err);
+}
+
+static wattrun_status follow(wr_run *run, const char *top, wattrun_error *err)
+{
+    bool resumes = run->continues;
+    wattrun_error failure;
+
+    WR_TRY(wr_run_survive_disk(run, wr_meeting_join(run, top, &failure), &failure, err));
+    if (!run->meeting) {
+        WR_TRY(run->folder ? WATTRUN_OK : create(run, err));
+        return wr_run_choose_master(run, false, err);
+    }
+    /* Again, so that ${now:} is the first task's. */
+    if (!resumes && run->recipe)
+        WR_TRY(wr_run_compose(run, err));
+    if (!resumes)
+        return run->attempt == 0 ? WATTRUN_OK : continue_saved(run, err);
+    wattrun_recipe_close(run->recipe);
+    run->recipe = NULL;
+    return wr_run_load_config(run, run->options.override_count, err);
+}
+
+wattrun_status wr_run_settle_folder(wr_run *run, wattrun_error *err)
+{
+    char top[PATH_MAX];
+
+    if (!run->name)
+        return wr_run_choose_master(run, false, err);
+    if (run->continues)
+        snprintf(top, sizeof top, "%s/" WR_RECORD_FOLDER "/" LAUNCHES, run->folder);
+    else
+        snprintf(top, sizeof top, "%s/" LAUNCHES, run->root);
+    return run->task.number == 0 ? lead(run, top, err) : follow(run, top, err);
+}

@@ -1,0 +1,185 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "process/descriptors.h"
+#include "record/folders.h"
+#include "run/state.h"
+
+enum {
+    EXIT_BEFORE_JOB = 125,
+    EXIT_SIGNALLED = 128,
+};
+
+wattrun_status wr_run_pause(wr_run *run, double seconds, wattrun_error *err)
+{
+    run->ending.stop_signal = wr_pause(&run->signals, seconds);
+    if (!run->ending.stop_signal)
+        return WATTRUN_OK;
+    return wr_fail(err, WATTRUN_ERROR_INTERRUPTED, "interrupted by %s before the job began",
+                   wr_signal_name(run->ending.stop_signal));
+}
+
+static wattrun_status name_new_run(wr_run *run, wattrun_error *err)
+{
+    char *experiment;
+
+    if (run->options.name && !(run->name = strdup(run->options.name)))
+        return wr_fail_memory(err);
+    if (run->options.config_name)
+        WR_TRY(wr_run_compose(run, err));
+    else if (run->name)
+        WR_TRY(wr_checkpoint_root(run->options.root, NULL, &run->root, err));
+    if (!run->name)
+        return WATTRUN_OK;
+    WR_TRY(wattrun_experiment_folder(run->name, run->root, &experiment, err));
+    free(experiment);
+    return WATTRUN_OK;
+}
+
+/* All that can be refused without making or starting anything. */
+static wattrun_status plan(wr_run *run, bool resumes, const char *which, wattrun_error *err)
+{
+    run->logger = (wr_logger){run->options.log, run->options.log_context};
+    run->now_unix_seconds = wr_unix_seconds();
+    run->task.launcher.size = sizeof run->task.launcher;
+    WR_TRY(wr_run_check_options(run, resumes, err));
+    WR_TRY(wattrun_ranks_read(&run->task.launcher, err));
+    /* A plain job can run in a folder that has been removed. */
+    wattrun_status status = wr_absolute_path(".", &run->working_folder, err);
+    if (resumes || run->options.name || run->options.config_name)
+        WR_TRY(status);
+    if (resumes)
+        WR_TRY(wr_run_find_saved(run, which, err));
+    wr_run_default_options(run);
+    WR_TRY(wr_run_find_task(run, err));
+    return resumes ? WATTRUN_OK : name_new_run(run, err);
+}
+
+static wattrun_status open_channels(wr_run *run, wattrun_error *err)
+{
+    wattrun_error failure;
+    wattrun_status status = wr_scratch_open(&run->scratch, &failure);
+
+    if (status != WATTRUN_OK && run->recipe)
+        return wr_fail(err, status, "%s", failure.message);
+    if (status != WATTRUN_OK)
+        wr_warn(run->warnings, "no_spans", "spans are not metered: %s.", failure.message);
+    WR_TRY(wattrun_marker_open(&run->outer, err));
+    if (wattrun_marker_is_connected(run->outer))
+        wr_warn(run->warnings, "nested",
+                "this ran inside another wattrun, whose figures include these. Do not add the two.");
+    return WATTRUN_OK;
+}
+
+static wattrun_status get_ready(wr_run *run, wattrun_error *err)
+{
+    run->warnings = wr_list();
+    run->journals = wr_list();
+    if (!run->warnings || !run->journals)
+        return wr_fail_memory(err);
+    /* Before any driver can open a descriptor of its own. */
+    wr_fd_list(&run->inherited);
+    /* Until signals are caught, Ctrl-C ends a wait for a hung driver. */
+    WR_TRY(wr_run_open_meter(run, err));
+    WR_TRY(wr_signals_catch(&run->signals, err));
+    WR_TRY(open_channels(run, err));
+    WR_TRY(wr_run_decide_device(run, err));
+    WR_TRY(wr_run_place_ranks(run, err));
+    if (run->name)
+        WR_TRY(wr_run_rehearse(run, err));
+    return wr_run_settle_folder(run, err);
+}
+
+static bool should_restart(wr_run *run)
+{
+    const wr_ending *ending = &run->ending;
+
+    return ending->outcome == WR_FAILED && !ending->never_ran && !ending->stop_signal &&
+           run->place.restart_count < run->options.max_restarts && !wr_pause(&run->signals, 0);
+}
+
+static wattrun_status restart(wr_run *run, wattrun_error *err)
+{
+    int old_port = run->place.port;
+
+    run->attempt++;
+    run->place.restart_count++;
+    wr_log(&run->logger, WATTRUN_LOG_INFO, "%s, so the job starts again (restart %d of %d)", run->ending.message,
+           run->place.restart_count, run->options.max_restarts);
+    /* The old store's port may linger, and ranks that dial it fail. */
+    while (old_port != 0 && run->place.port == old_port)
+        WR_TRY(wattrun_find_port(&run->place.port, err));
+    WR_TRY(wr_run_set_resume_key(run, err));
+    return wr_run_attempt(run, err);
+}
+
+static wattrun_status see_through(wr_run *run, wattrun_value **summary, wattrun_error *err)
+{
+    WR_TRY(get_ready(run, err));
+    WR_TRY(wr_run_attempt(run, err));
+    while (should_restart(run))
+        WR_TRY(restart(run, err));
+    WR_TRY(wr_run_finish(run, summary, err));
+    return run->ending.never_ran ? wr_fail(err, WATTRUN_ERROR_JOB, "%s", run->ending.message) : WATTRUN_OK;
+}
+
+static void release(wr_run *run)
+{
+    wr_meeting_end(run);
+    wr_fd_close(&run->lock);
+    wr_scratch_close(&run->scratch);
+    wattrun_meter_close(run->meter);
+    wr_peers_leave(run->peers);
+    wr_signals_release(&run->signals);
+    wattrun_marker_close(run->outer);
+    wattrun_recipe_close(run->recipe);
+    wr_ending_free(&run->ending);
+    wr_names_free(&run->gpus);
+    wr_names_free(&run->saved_command);
+    wattrun_value_free(run->warnings);
+    wattrun_value_free(run->saved);
+    wattrun_value_free(run->choice);
+    wattrun_value_free(run->facts);
+    wattrun_value_free(run->journals);
+    free(run->name);
+    free(run->root);
+    free(run->folder);
+    free(run->working_folder);
+    free(run->meeting);
+}
+
+static wattrun_status carry_out(bool resumes, const char *which, const wattrun_run_options *options, int *exit_code,
+                                wattrun_value **out, wattrun_error *err)
+{
+    wr_run run = {.lock = -1};
+    wattrun_value *summary = NULL;
+    wattrun_status status = wr_options_read(&run.options, sizeof run.options, options, err);
+
+    if (status == WATTRUN_OK)
+        status = plan(&run, resumes, which, err);
+    if (status == WATTRUN_OK)
+        status = see_through(&run, &summary, err);
+    if (exit_code && status == WATTRUN_ERROR_INTERRUPTED)
+        *exit_code = EXIT_SIGNALLED + run.ending.stop_signal;
+    else if (exit_code)
+        *exit_code = status == WATTRUN_OK || run.ending.never_ran ? run.ending.exit_code : EXIT_BEFORE_JOB;
+    if (out)
+        *out = status == WATTRUN_OK ? summary : NULL;
+    if (!out || status != WATTRUN_OK)
+        wattrun_value_free(summary);
+    release(&run);
+    return status;
+}
+
+wattrun_status wattrun_run(const wattrun_run_options *options, int *exit_code, wattrun_value **summary,
+                           wattrun_error *err)
+{
+    return carry_out(false, NULL, options, exit_code, summary, err);
+}
+
+wattrun_status wattrun_resume(const char *run, const wattrun_run_options *options, int *exit_code,
+                              wattrun_value **summary, wattrun_error *err)
+{
+    return carry_out(true, run, options, exit_code, summary, err);
+}

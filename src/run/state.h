@@ -1,0 +1,147 @@
+/* One call of wattrun_run() or wattrun_resume(). run.c takes it through the steps, each of which has a file. */
+#ifndef WR_RUN_STATE_H
+#define WR_RUN_STATE_H
+
+#include <wattrun/ranks.h>
+#include <wattrun/run.h>
+
+#include "base/file.h"
+#include "supervise/job.h"
+#include "supervise/ranks.h"
+
+/* This process among the wattruns of one launch. */
+typedef struct wr_task {
+    wattrun_ranks launcher; /* what started us */
+    int number, count;
+    int local_number, local_count; /* on this host; -1 if unknown */
+    int node_rank, node_count;     /* likewise */
+    char host[256];
+    char key[17];       /* the same in all tasks of the launch */
+    bool key_is_unique; /* no other launch has it */
+} wr_task;
+
+typedef struct wr_run {
+    wattrun_run_options options; /* with what was saved, and then the defaults, filled in */
+    wr_logger logger;
+    wr_task task;
+    wr_placement place;
+    fd_set inherited;
+    wr_signals signals;
+    wr_scratch scratch;
+    wr_peers *peers;
+    wattrun_meter *meter;
+    wattrun_marker *outer;
+    wr_names gpus; /* the names of those that the job may use */
+    wr_vendor gpu_vendor;
+    wattrun_value *warnings;
+
+    char *name, *root;
+    char *folder; /* NULL if the run is not recorded */
+    char *working_folder;
+    bool changes_folder; /* that is not ours */
+    char *meeting;       /* the folder through which the tasks met, if they did */
+    int lock;
+    bool has_disk_failed; /* and that has been said */
+    bool continues;       /* there were earlier attempts */
+    int attempt;
+    double now_unix_seconds;
+
+    wattrun_recipe *recipe; /* unresolved and before shortcuts, with its secrets; may be NULL */
+    wattrun_value *saved;   /* the last attempt's facts, if it has any */
+    wr_names saved_command;
+    const char *device;
+    wattrun_value *choice; /* how the device was chosen; may be NULL */
+    wattrun_value *facts;
+    wattrun_value *journals; /* the values of ours, one for each attempt */
+    wr_ending ending;
+    int tasks_summed;
+} wr_run;
+
+/* options.c */
+wattrun_status wr_run_check_options(const wr_run *run, bool resumes, wattrun_error *err);
+/* Fills in what was not given from the saved facts. */
+wattrun_status wr_run_inherit_options(wr_run *run, wattrun_error *err);
+void wr_run_default_options(wr_run *run);
+void wr_run_save_options(const wr_run *run, wattrun_value *facts);
+
+/* tasks.c */
+wattrun_status wr_run_find_task(wr_run *run, wattrun_error *err);
+/* Once the GPUs are known. */
+wattrun_status wr_run_place_ranks(wr_run *run, wattrun_error *err);
+/* Where rank 0 will listen. Without a meeting, every task works that out for itself. */
+wattrun_status wr_run_choose_master(wr_run *run, bool can_publish, wattrun_error *err);
+/* What the user or launcher says of that; may be NULL. */
+const char *wr_run_given_address(const wr_run *run);
+bool wr_run_gives_ranks(const wr_run *run);
+
+/* device.c */
+wattrun_status wr_run_open_meter(wr_run *run, wattrun_error *err);
+/* Of the GPUs' kernel module. Empty if there is none, or it has no version apart from the kernel's. */
+void wr_run_driver_version(const wr_run *run, char *version, size_t size);
+wattrun_status wr_run_decide_device(wr_run *run, wattrun_error *err);
+
+/* config.c */
+wattrun_status wr_run_compose(wr_run *run, wattrun_error *err);
+/* Takes the recipe from an attempt before run->attempt, and applies `count` new overrides. */
+wattrun_status wr_run_load_config(wr_run *run, size_t count, wattrun_error *err);
+wattrun_status wr_run_set_resume_key(wr_run *run, wattrun_error *err);
+/* A copy of the recipe as the job sees it, with `folder` as its output folder. NULL if there is no recipe. */
+wattrun_status wr_run_job_config(const wr_run *run, const char *folder, wattrun_recipe **out, wattrun_error *err);
+/* Writes it resolved, with its secrets, for this user alone. */
+wattrun_status wr_write_job_config(wattrun_recipe *config, const char *path, wattrun_value **resolved,
+                                   wattrun_error *err);
+/* Writes the attempt's masked copies. */
+wattrun_status wr_run_store_config(const wr_run *run, const wattrun_value *resolved, wattrun_error *err);
+
+/* saved.c */
+/* The facts of the latest attempt before `end` that has any, and its number. Otherwise NULL and -1. */
+wattrun_status wr_saved_facts(const char *folder, int end, wattrun_value **facts, int *attempt, wattrun_error *err);
+/* NULL if there was no recipe. */
+wattrun_status wr_saved_recipe(const char *folder, int end, const wattrun_recipe_options *options, wattrun_recipe **out,
+                               wattrun_error *err);
+/* Adds the path of each value that is masked. */
+void wr_list_masked(const wattrun_value *tree, wr_names *paths);
+
+/* placeholders.c */
+typedef struct wr_placeholders {
+    const wr_environment *environment; /* the job's */
+    wattrun_recipe *config;            /* may be NULL */
+    wr_logger logger;
+} wr_placeholders;
+
+wattrun_status wr_fill_placeholders(const wr_placeholders *values, const char *const *command, wr_names *filled,
+                                    wattrun_error *err);
+
+/* folder.c */
+/* Finds the run to resume, and what it saved. */
+wattrun_status wr_run_find_saved(wr_run *run, const char *which, wattrun_error *err);
+/* Gives every task the same folder and attempt, made and locked by the first. */
+wattrun_status wr_run_settle_folder(wr_run *run, wattrun_error *err);
+/* Says once that the record cannot be written. Anything but a lack of memory is then no failure. */
+wattrun_status wr_run_survive_disk(wr_run *run, wattrun_status status, const wattrun_error *failure,
+                                   wattrun_error *err);
+
+/* meeting.c */
+/* Tells the other tasks of the folder and the master, or of `failure` if that is not NULL. */
+wattrun_status wr_meeting_publish(wr_run *run, const char *top, const char *failure, wattrun_error *err);
+wattrun_status wr_meeting_join(wr_run *run, const char *top, wattrun_error *err);
+void wr_meeting_end(const wr_run *run);
+
+/* facts.c */
+wattrun_value *wr_run_task_facts(const wr_run *run, const wr_environment *environment);
+wattrun_status wr_run_gather_facts(wr_run *run, const wattrun_value *task_facts, wattrun_error *err);
+/* drift.c */
+void wr_run_tell_drift(wr_run *run);
+
+/* attempt.c */
+/* Fails as an attempt would for a bad placeholder, before there is a folder to leave behind. */
+wattrun_status wr_run_rehearse(wr_run *run, wattrun_error *err);
+wattrun_status wr_run_attempt(wr_run *run, wattrun_error *err);
+
+/* finish.c */
+wattrun_status wr_run_finish(wr_run *run, wattrun_value **summary, wattrun_error *err);
+
+/* run.c. Waits, and fails if a signal asks us to end. */
+wattrun_status wr_run_pause(wr_run *run, double seconds, wattrun_error *err);
+
+#endif

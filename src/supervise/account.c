@@ -1,0 +1,188 @@
+#include "supervise/account.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+
+static const double LOOK_SECONDS = 0.25;
+/* Marks gather for this long between reads, so that a job's write seldom has to wake us. */
+static const double MARK_BATCH_SECONDS = 0.004;
+/* The kernel counts CPU time in ticks of 10 ms. */
+static const double CPU_READ_SECONDS = 0.02;
+
+/* All of a user's pipes share one allowance, and a host may have a hundred tasks. */
+enum {
+    INBOX_BYTES = 1 << 20,
+    SHARED_INBOX_BYTES = 256 << 10,
+};
+
+static wr_observation observe(wr_account *account)
+{
+    wr_observation seen = {.host = {.size = sizeof seen.host}, .own_cpu_seconds = wr_process_cpu_seconds()};
+
+    if (account->family->started)
+        seen.job = wr_family_usage(account->family);
+    wattrun_system_read(account->system, &seen.host, NULL);
+    wattrun_disk_usage(account->options.volume, &seen.disk_used_pct, NULL);
+    return seen;
+}
+
+static void look(wr_account *account)
+{
+    wr_observation seen = observe(account);
+
+    wr_system_figures_add(&account->figures, &seen);
+    wr_spans_note_cpu(&account->spans, seen.host.monotonic_seconds, seen.job.cpu_seconds);
+    account->cpu_is_due = false;
+    account->next_look = seen.host.monotonic_seconds + LOOK_SECONDS;
+    wr_peers_refresh(account->options.peers);
+}
+
+static wattrun_value *totals_of(wr_account *account, const wattrun_sample *sample, bool are_final)
+{
+    wattrun_value *totals;
+
+    if (!sample || wattrun_sample_to_value(sample, &totals, NULL) != WATTRUN_OK)
+        return NULL;
+    wr_map_set(totals, "system", wr_system_figures_value(&account->figures));
+    wr_map_set(totals, "spans", wr_spans_value(&account->spans, are_final));
+    bool has_lost_marks = account->spans.incomplete || wr_inbox_has_lost_marks(account->inbox) ||
+                          wr_inbox_has_lost_marks(wr_peers_inbox(account->options.peers));
+    wr_map_set(totals, "dropped_marks", wr_bool(has_lost_marks));
+    if (has_lost_marks)
+        wr_warn(account->warnings, "dropped_marks",
+                "marks came faster than they could be read and some were dropped, so the spans' figures are unreliable "
+                "and give no joules a unit. Mark batches of work, not each item.");
+    for (size_t i = 0; i < wattrun_value_count(account->warnings); i++)
+        wr_list_add(wr_map_get(totals, "warnings"), wr_value_copy(wattrun_value_at(account->warnings, i)));
+    return totals;
+}
+
+static void write_row(wr_account *account, bool is_last)
+{
+    const wr_observation *seen = &account->figures.last;
+    wattrun_sample *whole = NULL, *recent = NULL;
+
+    if (account->recent)
+        wattrun_window_end(account->recent, 0, &recent, NULL);
+    account->recent = NULL;
+    if (is_last) {
+        wattrun_window_end(account->whole, WATTRUN_SETTLE, &whole, NULL);
+        account->whole = NULL;
+    } else {
+        wattrun_window_begin(account->options.meter, &account->recent, NULL);
+        wattrun_window_peek(account->whole, &whole, NULL);
+    }
+    wr_journal_add(account->options.journal,
+                   &(wr_progress){
+                       .totals = totals_of(account, whole, is_last),
+                       .recent = recent,
+                       .memory_pct = 100 * (1 - seen->host.memory_available_bytes / seen->host.memory_total_bytes),
+                       .disk_used_pct = seen->disk_used_pct,
+                       .job_memory_gb = seen->job.processes > 0 ? seen->job.memory_bytes / 0x1p30 : NAN,
+                   });
+    wattrun_sample_free(whole);
+    wattrun_sample_free(recent);
+}
+
+static void pass_on(void *context, const wr_mark *mark)
+{
+    const wr_account_options *options = context;
+
+    wr_peers_pass_on(options->peers, mark);
+    if (options->outer)
+        wr_marker_send(options->outer, mark);
+}
+
+static void open_inbox(wr_account *account)
+{
+    const wr_account_options *options = &account->options;
+    wattrun_error err;
+
+    if (options->marks_path && wr_inbox_open(options->marks_path, options->peers ? SHARED_INBOX_BYTES : INBOX_BYTES,
+                                             &account->inbox, &err) != WATTRUN_OK)
+        wr_warn(account->warnings, "no_spans", "spans are not metered: %s. Set TMPDIR to a local folder.", err.message);
+}
+
+wattrun_status wr_account_open(wr_account *account, const wr_account_options *options, wr_family *family,
+                               wattrun_error *err)
+{
+    *account = (wr_account){*options, family, options->warnings ? wr_value_copy(options->warnings) : wr_list()};
+    if (!account->warnings)
+        return wr_fail_memory(err);
+    open_inbox(account);
+    WR_TRY(wattrun_system_open(&account->system, err));
+    wr_limits limits = wr_host_limits();
+    wr_observation first = observe(account);
+    double now = first.host.monotonic_seconds;
+
+    wr_system_figures_start(&account->figures, &first, limits);
+    account->spans = (wr_spans){options->meter, account->warnings, pass_on, &account->options, now};
+    account->next_look = now + LOOK_SECONDS;
+    account->next_row = now + options->interval_seconds;
+    WR_TRY(wattrun_window_begin(options->meter, &account->whole, err));
+    write_row(account, false);
+    return WATTRUN_OK;
+}
+
+static void take_marks(wr_account *account)
+{
+    size_t own = wr_inbox_drain(account->inbox, wr_spans_take, &account->spans);
+
+    if (own + wr_inbox_drain(wr_peers_inbox(account->options.peers), wr_spans_take, &account->spans) > 0)
+        account->last_mark_at = wr_monotonic_seconds();
+    account->cpu_is_due |= own > 0;
+}
+
+double wr_account_work(wr_account *account, struct pollfd watched[WR_ACCOUNT_FDS])
+{
+    double interval = account->options.interval_seconds;
+
+    take_marks(account);
+    double now = wr_monotonic_seconds();
+    if (now >= account->next_look || now >= account->next_row)
+        look(account);
+    if (now >= account->next_row) {
+        write_row(account, false);
+        account->next_row += interval * (1 + floor((now - account->next_row) / interval));
+    }
+    if (account->cpu_is_due && now >= account->spans.cpu_read_at + CPU_READ_SECONDS) {
+        wr_spans_note_cpu(&account->spans, now, wr_family_cpu_seconds(account->family));
+        account->cpu_is_due = false;
+    }
+
+    double due = fmin(account->next_look, account->next_row);
+    bool is_gathering = now < account->last_mark_at + MARK_BATCH_SECONDS;
+    watched[0] = (struct pollfd){is_gathering ? -1 : wr_inbox_fd(account->inbox), POLLIN, 0};
+    watched[1] = (struct pollfd){is_gathering ? -1 : wr_inbox_fd(wr_peers_inbox(account->options.peers)), POLLIN, 0};
+    if (is_gathering)
+        due = fmin(due, account->last_mark_at + MARK_BATCH_SECONDS);
+    return account->cpu_is_due ? fmin(due, account->spans.cpu_read_at + CPU_READ_SECONDS) : due;
+}
+
+void wr_account_end_job(wr_account *account)
+{
+    take_marks(account);
+    wr_spans_end_open(&account->spans, wr_monotonic_seconds(), false);
+    if (account->options.outer && wr_inbox_has_lost_marks(account->inbox))
+        wr_marker_report_drop(account->options.outer);
+}
+
+void wr_account_settle(wr_account *account)
+{
+    take_marks(account);
+    wr_spans_end_open(&account->spans, wr_monotonic_seconds(), true);
+    look(account);
+    write_row(account, true);
+}
+
+void wr_account_close(wr_account *account)
+{
+    wattrun_window_end(account->whole, 0, NULL, NULL);
+    wattrun_window_end(account->recent, 0, NULL, NULL);
+    wr_spans_free(&account->spans);
+    wr_inbox_close(account->inbox);
+    wattrun_system_close(account->system);
+    wattrun_value_free(account->warnings);
+    *account = (wr_account){0};
+}

@@ -1,0 +1,53 @@
+/* What one attempt uses, from its start until the host's last job ends, as rows of a journal. */
+#ifndef WR_SUPERVISE_ACCOUNT_H
+#define WR_SUPERVISE_ACCOUNT_H
+
+#include <poll.h>
+
+#include "process/family.h"
+#include "record/journal.h"
+#include "supervise/peers.h"
+#include "supervise/spans.h"
+#include "system/figures.h"
+
+typedef struct wr_account_options {
+    wattrun_meter *meter;
+    wr_journal *journal;
+    double interval_seconds;       /* between rows */
+    const char *marks_path;        /* for the job's pipe; NULL if there is nowhere to make it */
+    const char *volume;            /* a path on the disk whose fullness matters */
+    wr_peers *peers;               /* may be NULL */
+    wattrun_marker *outer;         /* to a wattrun that we are inside; may be NULL */
+    const wattrun_value *warnings; /* to start with; may be NULL */
+} wr_account_options;
+
+typedef struct wr_account {
+    wr_account_options options;
+    wr_family *family;
+    wattrun_value *warnings; /* the supervisor adds its own */
+    wattrun_window *whole, *recent;
+    wattrun_system *system;
+    wr_system_figures figures;
+    wr_inbox *inbox;
+    wr_spans spans;
+    double next_look, next_row;
+    double last_mark_at;
+    bool cpu_is_due;
+} wr_account;
+
+enum {
+    WR_ACCOUNT_FDS = 2
+};
+
+/* Call just before the family starts. Close the account even if this fails. */
+wattrun_status wr_account_open(wr_account *account, const wr_account_options *options, wr_family *family,
+                               wattrun_error *err);
+/* Does what is due. Gives the time of the next call at the latest, and what to poll until then. */
+double wr_account_work(wr_account *account, struct pollfd watched[WR_ACCOUNT_FDS]);
+/* Our own job has ended. The host's others may go on. */
+void wr_account_end_job(wr_account *account);
+/* Lets slow counters catch up, and writes the last row. */
+void wr_account_settle(wr_account *account);
+void wr_account_close(wr_account *account);
+
+#endif

@@ -1,0 +1,58 @@
+/* Runs a command's ranks on this host once, to their end. */
+#ifndef WR_SUPERVISE_JOB_H
+#define WR_SUPERVISE_JOB_H
+
+#include "process/environment.h"
+#include "supervise/account.h"
+#include "supervise/scratch.h"
+
+typedef enum wr_output_mode {
+    WR_OUTPUT_INHERITED, /* the job has our own streams */
+    WR_OUTPUT_RELAYED,   /* we see it on its way to them */
+    WR_OUTPUT_KEPT,      /* it is not shown, and the job has no input */
+} wr_output_mode;
+
+typedef struct wr_job {
+    const char *const *command;
+    const char *folder;                 /* NULL for ours */
+    const wr_environment *environments; /* one for each rank */
+    size_t rank_count;
+    int first_rank; /* for messages; -1 for a job that has no ranks */
+    /* Its ranks get sessions of their own, and a signal to end is followed by SIGKILL. Otherwise it shares our
+     * terminal, and what a signal means is its own affair. */
+    bool is_managed;
+    wr_guard guard;
+    wr_output_mode output;
+    const char *const *log_paths; /* NULL, or one for each rank */
+    const fd_set *inherited;
+    const wr_scratch *scratch; /* its guardian removes this if we die */
+    double grace_seconds;
+    double stall_seconds, limit_seconds; /* 0 for none */
+    const char *pulse_path;              /* see wr_pulse */
+    bool peers_outlive_failure;          /* the launcher lets the other tasks go on when this one fails */
+    wr_logger logger;
+    wr_logger disk_logger; /* is told once if a log cannot be written */
+} wr_job;
+
+/* Start with {0}. */
+typedef struct wr_ending {
+    wr_outcome outcome;
+    int exit_code;
+    int stop_signal;       /* the one that asked us to end, or 0 */
+    bool never_ran;        /* so another try would end the same way */
+    bool was_killed;       /* the first rank to fail, by a signal */
+    bool timed_out;        /* by either limit */
+    char message[512];     /* what went wrong, in a line; empty after success */
+    wr_buffer error_lines; /* the last of the rank that failed, unless its output was inherited */
+    wr_buffer output_line; /* the first rank's last, if its output was kept */
+} wr_ending;
+
+/* Ends the journal too. A job that fails is no failure of this call. */
+wattrun_status wr_job_run(const wr_job *job, const wr_account_options *accounting, wr_signals *signals,
+                          wr_ending *ending, wattrun_error *err);
+void wr_ending_free(wr_ending *ending);
+
+/* Waits while no job is running, which may be for no time. Gives the signal that asks us to end, if one came, or 0. */
+int wr_pause(wr_signals *signals, double seconds);
+
+#endif

@@ -1,0 +1,47 @@
+/* The tasks of one launch on one host, each with a wattrun of its own. They share out the host's sensors, tell each
+ * other of their spans, and stay until the last job has ended. They meet in a local folder, through locks that die with
+ * their holders. */
+#ifndef WR_SUPERVISE_PEERS_H
+#define WR_SUPERVISE_PEERS_H
+
+#include "process/inbox.h"
+#include "sources/source.h"
+#include "value/value.h"
+
+typedef struct wr_peers wr_peers;
+
+/* `key` is fit for a file's name, and stands for the launch and the host. `expected` counts this task too, and is -1 if
+ * unknown. */
+wattrun_status wr_peers_join(const char *key, int task, int expected, wr_peers **out, wattrun_error *err);
+/* Whether this task is the one to meter a sensor. */
+bool wr_peers_claim(wr_peers *peers, const wr_sensor *sensor, bool counted);
+
+/* The rest accept NULL, as a task that has its host to itself. */
+
+/* Call once the meter is open. Waits a little for those that are expected, so that no span of theirs is missed. */
+void wr_peers_await_arrivals(wr_peers *peers);
+/* Learns of tasks that have come, or stopped listening. */
+void wr_peers_refresh(wr_peers *peers);
+/* Where the others' marks come in; NULL in a task that has nothing to meter them with. */
+wr_inbox *wr_peers_inbox(const wr_peers *peers);
+/* Sends the edge, and keeps its counts. */
+void wr_peers_pass_on(const wr_peers *peers, const wr_mark *mark);
+/* Whether this task meters anything that is counted. */
+bool wr_peers_holds_sensors(const wr_peers *peers);
+const char *wr_peers_folder(const wr_peers *peers);
+
+void wr_peers_end_work(wr_peers *peers);
+bool wr_peers_are_working(wr_peers *peers);
+
+/* A run with no record is summed up by the lowest task of each host, to which the others hand their journals' values.
+ */
+bool wr_peers_is_lowest(wr_peers *peers);
+void wr_peers_hand_in(wr_peers *peers, const wattrun_value *journal);
+/* Whether any other task has yet to do so, and still could. */
+bool wr_peers_are_due(wr_peers *peers);
+/* A list of what the others have handed in. */
+wattrun_value *wr_peers_collect(wr_peers *peers);
+
+void wr_peers_leave(wr_peers *peers);
+
+#endif

@@ -1,0 +1,27 @@
+/* A folder that only this user can read, for what a job needs while it runs and must not be stored. */
+#ifndef WR_SUPERVISE_SCRATCH_H
+#define WR_SUPERVISE_SCRATCH_H
+
+#include "base/error.h"
+
+typedef enum wr_scratch_entry {
+    WR_SCRATCH_MARKS,
+    WR_SCRATCH_DROPPED,
+    WR_SCRATCH_CONFIG,
+    WR_SCRATCH_FOLDER,
+    WR_SCRATCH_ENTRIES,
+} wr_scratch_entry;
+
+/* Start with {0}. The paths end with NULL, and are all NULL if there is no folder. */
+typedef struct wr_scratch {
+    char *paths[WR_SCRATCH_ENTRIES + 1];
+} wr_scratch;
+
+wattrun_status wr_scratch_open(wr_scratch *scratch, wattrun_error *err);
+/* Removes the folder with all that is in it. */
+void wr_scratch_close(wr_scratch *scratch);
+
+/* As rm -r, without following links. */
+void wr_remove_tree(const char *path);
+
+#endif

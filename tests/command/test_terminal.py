@@ -1,0 +1,127 @@
+"""Under a real terminal and an interactive shell."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pexpect
+import psutil
+import pytest
+from support import WATTRUN
+from support.jobs import PATIENCE_SECONDS, SIGNAL_LOG, only_run, read_json, wait_for
+
+SHARING = pytest.mark.parametrize("mode", ["", "--name a"], ids=["plain", "recorded"])
+MODES = pytest.mark.parametrize("mode", ["", "--name a", "--nproc 2"], ids=["plain", "recorded", "ranks"])
+PROMPT = "<prompt>"
+
+
+@pytest.fixture
+def shell(family):
+    env = os.environ | family.env | {"PS1": PROMPT, "TERM": "xterm", "W": WATTRUN, "HISTFILE": ""}
+    terminal = pexpect.spawn("bash --norc --noediting", env=env, encoding="utf-8", echo=False, timeout=PATIENCE_SECONDS)
+    terminal.delaybeforesend = terminal.ptyproc.delayafterclose = 0
+    terminal.expect_exact(PROMPT)
+    yield terminal
+    family.end()
+    wait_for(lambda: not terminal.isalive())
+    terminal.close()
+
+
+def status_of_last(shell):
+    shell.expect_exact(PROMPT)
+    shell.sendline("echo status=$?")
+    shell.expect(r"status=(\d+)")
+    status = int(shell.match[1])
+    shell.expect_exact(PROMPT)
+    return status
+
+
+def named(family, name):
+    return [process for process in family.living() if process.name() == name]
+
+
+@SHARING
+def test_a_debuggers_prompt_works(shell, mode):
+    Path("job.py").write_text("answer = 6 * 7\nbreakpoint()\nprint('carried', 'on')\n")
+    shell.sendline(f"$W {mode} --json s.json -- {sys.executable} -S job.py")
+    shell.expect_exact("(Pdb)")
+    shell.sendline("p answer")
+    shell.expect_exact("42")
+    shell.expect_exact("(Pdb)")
+    shell.sendline("continue")
+    shell.expect_exact("carried on")
+    assert status_of_last(shell) == 0
+
+
+@SHARING
+def test_ctrl_c_arrives_once_and_the_job_may_carry_on(shell, family, mode):
+    shell.sendline(f"$W {mode} --json s.json -- {SIGNAL_LOG} {signal.SIGUSR2:d}")
+    shell.expect_exact("ready")
+    shell.sendintr()
+    shell.expect_exact("got 2")
+    # Through wattrun, and so behind anything that it passed on.
+    named(family, "wattrun")[0].send_signal(signal.SIGUSR2)
+    shell.expect_exact("got 12")
+    assert "got" not in shell.before
+    assert status_of_last(shell) == 0
+    assert read_json("s.json")["status"] == "succeeded"
+
+
+@MODES
+def test_ctrl_c_ends_the_job_with_a_summary(shell, family, mode):
+    shell.sendline(f"$W {mode} -- sleep 100")
+    wait_for(lambda: len(named(family, "sleep")) == (2 if "nproc" in mode else 1))
+    shell.sendintr()
+    shell.expect_exact("interrupted")
+    assert status_of_last(shell) == 130
+    assert not named(family, "sleep")
+
+
+@MODES
+def test_ctrl_z_stops_the_job_and_fg_continues_it(shell, family, mode):
+    count = 2 if "nproc" in mode else 1
+    shell.sendline(f"$W {mode} -- {SIGNAL_LOG} 2")
+    for _ in range(count):
+        shell.expect_exact("ready")
+    jobs = named(family, "signal_log")
+    for _ in range(2):
+        shell.sendcontrol("z")
+        shell.expect_exact("Stopped")
+        shell.expect_exact(PROMPT)
+        wait_for(lambda: all(job.status() == psutil.STATUS_STOPPED for job in jobs))
+        shell.sendline("fg")
+        wait_for(lambda: all(job.status() == psutil.STATUS_SLEEPING for job in jobs))
+    shell.sendintr()
+    shell.expect_exact("CPU time")
+    assert "was stopped" not in shell.before
+    assert status_of_last(shell) == 0
+
+
+@MODES
+def test_the_job_writes_to_a_terminal_of_the_right_size(shell, mode):
+    shell.setwinsize(31, 97)
+    job = "trap 'stty size <&1; exit' WINCH; test -t 1 -a -t 2 && stty size <&1; while :; do sleep 0.01; done"
+    shell.sendline(f'$W {mode} -- sh -c "{job}"')
+    for _ in range(2 if "nproc" in mode else 1):
+        shell.expect_exact("31 97\r\n")
+    shell.setwinsize(40, 120)
+    shell.expect_exact("40 120\r\n")
+    assert status_of_last(shell) == 0
+    if "name" in mode:
+        assert (only_run("a") / "wattrun/attempt-0/rank-0.log").read_bytes() == b"31 97\n40 120\n"
+
+
+@pytest.mark.parametrize(("setting", "is_colored"), [("", True), ("NO_COLOR=1", False), ("TERM=dumb", False)])
+def test_color(shell, setting, is_colored):
+    shell.sendline(f"{setting} $W -- true")
+    shell.expect_exact("CPU time")
+    assert ("\x1b[" in shell.before) == is_colored
+
+
+@MODES
+def test_a_closed_terminal_ends_the_job(shell, family, mode):
+    shell.sendline(f"exec $W {mode} -- sleep 100")
+    wait_for(lambda: named(family, "sleep"))
+    shell.ptyproc.fileobj.close()
+    family.assert_gone()
