@@ -188,7 +188,7 @@ void wr_portion_add_tail(wr_portion *portion, const wr_track *track, const wr_co
     bool is_overdue = now - track->counter.changed_at > wr_track_longest_wait(track) || track->counter.failing;
     double carried_until = fmax(start, track->counter.changed_at) + wr_track_longest_wait(track);
 
-    if (cover->until <= start || track->present_faults >> WR_FAULT_ASLEEP & 1)
+    if (cover->until <= start || wr_track_has_fault(track, WR_FAULT_ASLEEP))
         return;
     /* A sensor that has stopped answering is followed up to its last answer, and no further. */
     if (is_polled && track->power.count > 0)

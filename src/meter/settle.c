@@ -23,7 +23,7 @@ static bool is_settled(const wr_track *track, double time, double now)
                now - time > LONGEST_POWER_WAIT_SECONDS;
     if (track->sensor.cheap)
         return timeline->last > 0 || now - track->opened_at > FIRST_MOVE_SECONDS;
-    if (track->present_faults & 1U << WR_FAULT_FROZEN)
+    if (wr_track_has_fault(track, WR_FAULT_FROZEN))
         return true;
     return (timeline->last > 1 && wr_segment_start(timeline, timeline->last) >= time) ||
            now - time > 2.2 * track->phase.period + 0.1;

@@ -7,6 +7,9 @@
 #include "meter/timeline.h"
 #include "sources/source.h"
 
+/* A counter with no tick of its own moves about this often. */
+#define WR_FINE_TICK_SECONDS 0.001
+
 typedef enum wr_fault {
     WR_FAULT_LOST,
     WR_FAULT_HUNG,
@@ -63,15 +66,15 @@ typedef struct wr_track {
 
 void wr_track_init(wr_track *track, const wr_sensor *sensor, double poll_seconds, double now);
 
-/* Takes in a read that ran from `start` to `end`. */
-void wr_track_observe(wr_track *track, unsigned wanted, const wr_reading *reading, double start, double end);
-/* Brings the timeline up to `now`, as far as the reads allow. */
-void wr_track_advance(wr_track *track, double now);
-
 void wr_track_note_fault(wr_track *track, wr_fault fault, double now);
 void wr_track_hold_fault(wr_track *track, wr_fault fault, bool holds_now, double now);
 /* The bits of the faults that held at any time from `since` on. */
 unsigned wr_track_faults_since(const wr_track *track, double since);
+
+static inline bool wr_track_has_fault(const wr_track *track, wr_fault fault)
+{
+    return track->present_faults >> fault & 1;
+}
 
 static inline bool wr_track_has_counter(const wr_track *track)
 {
@@ -91,6 +94,9 @@ static inline double wr_track_power_lag(const wr_track *track)
 
 /* Its timeline is at present made of power readings. */
 bool wr_track_is_polled(const wr_track *track);
+/* For how long a reading stands for the present, and a counter may stand still. */
+double wr_track_fresh_seconds(const wr_track *track);
+double wr_track_frozen_after(const wr_track *track);
 bool wr_track_has_fresh_power(const wr_track *track, double now);
 /* The longest that a healthy sensor goes without adding to its timeline. */
 double wr_track_longest_wait(const wr_track *track);
@@ -99,6 +105,15 @@ double wr_track_ceiling_watts(const wr_track *track);
 /* The present values, or NaN. */
 double wr_track_watts(const wr_track *track, double now);
 double wr_track_gauge(const wr_track *track, wr_gauge gauge, double now);
+
+/* observe.c. Takes in a read that ran from `start` to `end`. */
+void wr_track_observe(wr_track *track, unsigned wanted, const wr_reading *reading, double start, double end);
+/* Brings the timeline up to `now`, as far as the reads allow. */
+void wr_track_advance(wr_track *track, double now);
+
+/* segments.c. These end the timeline at `time`, give or take `error`: with the counter's total, or without its help. */
+void wr_track_append_counted(wr_track *track, double time, double error, double now);
+void wr_track_append_uncounted(wr_track *track, double time, double error, double now);
 
 /* agreement.c: compares the latest counted segments with the power readings, and doubts or replaces them. */
 void wr_track_check_agreement(wr_track *track, double now);

@@ -51,10 +51,10 @@ template <> constexpr bool alike<wr_nvml_device, nvmlDevice_t> = true;
 
 
 def claims_about(header):
-    for ours, (theirs, _) in RECORDS.items():
-        yield f"template <> constexpr bool alike<wr_nvml_{ours}, {theirs}> = sizeof(wr_nvml_{ours}) == sizeof({theirs});"
     for record, (theirs, fields) in RECORDS.items():
         ours = f"wr_nvml_{record}"
+        yield f"template <> constexpr bool alike<{ours}, {theirs}> = true;"
+        yield f"static_assert(sizeof({ours}) == sizeof({theirs}));"
         for mine, _, other in (field.partition(":") for field in fields.split()):
             yield f"static_assert(offsetof({ours}, {mine}) == offsetof({theirs}, {other or mine}));"
             if mine != "value":

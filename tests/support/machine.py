@@ -33,7 +33,7 @@ SIGNATURES = {
 
 
 class Machine:
-    """Its loads are gpu0, gpu1, ..., cpu0, ... and dram0, ... Making one also puts the stand-in NVML in this process."""
+    """Its loads are gpu0, gpu1, ..., cpu0, ... and dram0, ... Making one puts the stand-in NVML in this process."""
 
     def __init__(self, cards=0, sockets=0, dram=False, range_joules=RAPL_RANGE_JOULES):
         self._library = ctypes.CDLL(str(STANDIN / "libnvidia-ml.so.1"))
