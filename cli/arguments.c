@@ -203,3 +203,8 @@ const char **cli_texts(const cli_arguments *arguments, const char *name, size_t 
     }
     return texts;
 }
+
+double cli_number_or(const cli_arguments *arguments, const char *name, double zero)
+{
+    return cli_number(arguments, name, 1) == 0 ? zero : cli_number(arguments, name, 0);
+}

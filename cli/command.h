@@ -82,6 +82,8 @@ void cli_arguments_free(cli_arguments *arguments);
 bool cli_has(const cli_arguments *arguments, const char *name);
 const char *cli_text(const cli_arguments *arguments, const char *name, const char *fallback);
 double cli_number(const cli_arguments *arguments, const char *name, double fallback);
+/* To the library zero is the default, so this gives 0 for an absent option, and `zero` for a zero that was typed. */
+double cli_number_or(const cli_arguments *arguments, const char *name, double zero);
 /* Every value of an option that repeats, ending with NULL. The caller frees the array; NULL if memory ran out. */
 const char **cli_texts(const cli_arguments *arguments, const char *name, size_t *count);
 

@@ -1,14 +1,24 @@
 #include "command.h"
 
+extern const cli_command cli_choose_command;
 extern const cli_command cli_compose_command;
-extern const cli_command cli_run_command;
-extern const cli_command cli_resume_command;
+extern const cli_command cli_devices_command;
 extern const cli_command cli_list_command;
 extern const cli_command cli_mark_command;
+extern const cli_command cli_resume_command;
+extern const cli_command cli_run_command;
 extern const cli_command cli_show_command;
-extern const cli_command cli_devices_command;
 
+/* clang-format off */
 const cli_command *const cli_commands[] = {
-    &cli_run_command,  &cli_resume_command, &cli_compose_command, &cli_list_command,
-    &cli_show_command, &cli_mark_command,   &cli_devices_command, NULL,
+    &cli_run_command,
+    &cli_resume_command,
+    &cli_compose_command,
+    &cli_choose_command,
+    &cli_devices_command,
+    &cli_list_command,
+    &cli_show_command,
+    &cli_mark_command,
+    NULL,
 };
+/* clang-format on */

@@ -53,12 +53,6 @@ static bool read_nproc(const char *text, int *nproc)
     return true;
 }
 
-/* To the library zero is the default, so a zero that was typed is passed as `zero`. */
-static double number_or(const cli_arguments *arguments, const char *name, double zero)
-{
-    return cli_number(arguments, name, 1) == 0 ? zero : cli_number(arguments, name, 0);
-}
-
 static wattrun_run_options read_options(const cli_arguments *arguments, size_t first_override)
 {
     return (wattrun_run_options){
@@ -76,9 +70,9 @@ static wattrun_run_options read_options(const cli_arguments *arguments, size_t f
         .master_port = (int)cli_number(arguments, "master-port", 0),
         .run_id = cli_text(arguments, "run-id", NULL),
         .join_timeout_seconds = cli_number(arguments, "join-timeout", 0),
-        .max_restarts = (int)number_or(arguments, "max-restarts", -1),
-        .grace_seconds = number_or(arguments, "grace", DBL_EPSILON),
-        .stall_timeout_seconds = number_or(arguments, "stall-timeout", -1),
+        .max_restarts = (int)cli_number_or(arguments, "max-restarts", -1),
+        .grace_seconds = cli_number_or(arguments, "grace", DBL_EPSILON),
+        .stall_timeout_seconds = cli_number_or(arguments, "stall-timeout", -1),
         .record_interval_seconds = cli_number(arguments, "record-interval", 0),
         .watts_per_cpu = cli_number(arguments, "watts-per-cpu", 0),
         .carbon_intensity = cli_number(arguments, "carbon-intensity", 0),
@@ -86,6 +80,7 @@ static wattrun_run_options read_options(const cli_arguments *arguments, size_t f
         .has_carbon_intensity = cli_has(arguments, "carbon-intensity"),
         .has_price = cli_has(arguments, "price"),
         .pue = cli_number(arguments, "pue", 0),
+        .device = cli_text(arguments, "device", NULL),
         .json_path = cli_text(arguments, "json", NULL),
         .log = cli_log,
     };
@@ -128,11 +123,17 @@ int cli_run_job(const cli_arguments *arguments, const char *run, size_t first_ov
     wattrun_run_options options = read_options(arguments, first_override);
     wattrun_value *summary;
     wattrun_error err;
+    cli_choosing choosing;
     int exit_code;
 
     options.meter = &meter;
     if (!read_nproc(cli_text(arguments, "nproc", NULL), &options.nproc))
         return CLI_EXIT_BEFORE_JOB;
+    if (!cli_read_choosing(arguments, &choosing)) {
+        cli_choosing_free(&choosing);
+        return CLI_EXIT_BEFORE_JOB;
+    }
+    options.choose = choosing.is_given ? &choosing.options : NULL;
     fill_closed_streams();
     wattrun_status status = run ? wattrun_resume(run, &options, &exit_code, &summary, &err)
                                 : wattrun_run(&options, &exit_code, &summary, &err);
@@ -144,5 +145,6 @@ int cli_run_job(const cli_arguments *arguments, const char *run, size_t first_ov
     else if (summary && !cli_has(arguments, "quiet"))
         print_summary(summary);
     wattrun_value_free(summary);
+    cli_choosing_free(&choosing);
     return exit_code;
 }

@@ -2,7 +2,7 @@
 #ifndef CLI_JOB_H
 #define CLI_JOB_H
 
-#include "command.h"
+#include "choose.h"
 
 extern const cli_option cli_summary_options[], cli_rank_options[], cli_cluster_options[];
 

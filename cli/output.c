@@ -63,10 +63,23 @@ static int console_level(void)
     return WATTRUN_LOG_INFO;
 }
 
+static void show_progress(const char *message)
+{
+    wattrun_render_options terminal = cli_render_options(stderr);
+    int room = terminal.columns > 10 ? (int)terminal.columns - 10 : 70;
+
+    if (!isatty(STDERR_FILENO) || console_level() > WATTRUN_LOG_INFO)
+        return;
+    /* Blanks rub out the last one on any terminal. */
+    fprintf(stderr, "\r%s%-*.*s\r", *message ? "wattrun: " : "         ", room, room, message);
+}
+
 void cli_log(void *context, wattrun_log_level level, const char *message)
 {
     (void)context;
-    if ((int)level >= console_level())
+    if (level == WATTRUN_LOG_PROGRESS)
+        show_progress(message);
+    else if ((int)level >= console_level())
         cli_complain("%s%s", level == WATTRUN_LOG_WARNING ? "warning: " : "", message);
 }
 

@@ -8,6 +8,7 @@
 #ifndef WATTRUN_RUN_H
 #define WATTRUN_RUN_H
 
+#include <wattrun/choose.h>
 #include <wattrun/meter.h>
 #include <wattrun/recipe.h>
 
@@ -40,6 +41,11 @@ typedef struct wattrun_run_options {
     int max_restarts;             /* negative for none, whatever was saved */
     double grace_seconds;         /* between asking ranks to end and killing them; 15 by default */
     double stall_timeout_seconds; /* negative for none, whatever was saved */
+
+    /* cpu, gpu or auto. By default nothing is hidden or checked, and a resumed run keeps what it had. */
+    const char *device;
+    /* For auto. Its command defaults to the job's; its recipe, nproc, watts_per_cpu and log are the run's. */
+    const wattrun_choose_options *choose;
 
     const wattrun_meter_options *meter;
     double record_interval_seconds;       /* 0.05 to 60; 1 by default */

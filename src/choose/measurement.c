@@ -95,6 +95,11 @@ static const wattrun_value *benchmark_span(const wattrun_value *summary)
     return NULL;
 }
 
+bool wr_lost_a_sensor(const wattrun_value *warnings)
+{
+    return wr_find_warning(warnings, "device_lost") || wr_find_warning(warnings, "driver_hung");
+}
+
 static bool is_partly_measured(const wattrun_value *summary)
 {
     const wattrun_value *devices = wattrun_value_get(summary, "devices");
@@ -103,12 +108,13 @@ static bool is_partly_measured(const wattrun_value *summary)
 
     for (size_t i = 0; !may_be_silent && i < wattrun_value_count(devices); i++) {
         const wattrun_value *device = wattrun_value_at(devices, i);
+        bool is_card = strcmp(wr_get_string(device, "component", ""), "gpu") == 0 &&
+                       strcmp(wr_get_string(device, "vendor", ""), "cpu_rapl") != 0;
 
-        if (wr_get_bool(device, "counted") && isnan(wr_get_number(device, "energy_joules")))
+        if ((is_card || wr_get_bool(device, "counted")) && isnan(wr_get_number(device, "energy_joules")))
             return true;
     }
-    return wr_find_warning(wattrun_value_get(summary, "warnings"), "device_lost") ||
-           wr_find_warning(wattrun_value_get(summary, "warnings"), "driver_hung");
+    return wr_lost_a_sensor(wattrun_value_get(summary, "warnings"));
 }
 
 static bool is_device(const char *name)

@@ -8,7 +8,7 @@
  *   basis                      spans, times or process: where `seconds` came from
  *   seconds
  *   metered_seconds, joules, cpu_seconds    of the spans, or else of the whole process
- *   partly_measured            a sensor that counts gave nothing, or was lost
+ *   partly_measured            a GPU, or another sensor that counts, gave nothing, or was lost
  *   counts                     units of work
  *   gpu_detected, gpu_devices  as the trial printed them
  * INVALID, with a message that follows the candidate's name, if what it printed is nonsense. */
@@ -17,6 +17,8 @@ wattrun_status wr_measure_trial(const char *candidate, const wattrun_value *summ
 
 /* For one that comes from the cache. */
 bool wr_measurement_is_sound(const wattrun_value *measurement);
+
+bool wr_lost_a_sensor(const wattrun_value *warnings);
 
 /* Whether a measurement says that it saw no GPU. */
 bool wr_saw_no_gpu(const wattrun_value *measurement);

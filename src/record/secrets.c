@@ -205,7 +205,7 @@ wattrun_value *wr_mask_words(const char *const *words, size_t count)
 {
     wattrun_value *list = wr_list(), *secrets = secret_values();
 
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; words && i < count && words[i]; i++) {
         const char *word = words[i];
 
         if (i > 0 && is_secret_flag(words[i - 1]) && !wr_text_starts_with(word, "--") &&

@@ -10,7 +10,8 @@
  * like do. */
 bool wr_is_secret_name(const char *name);
 
-/* A list of `count` words of a command, or overrides, with the values of secret flags, keys and variables masked: in
+/* A list of the words of a command, or overrides, up to `count` or a NULL, with the values of secret flags, keys and
+ * variables masked: in
  * "--token X", "--token=X" and "+db.password=X", inside longer words too, and wherever the value of one of this
  * process's secret variables appears. NULL if memory ran out. */
 wattrun_value *wr_mask_words(const char *const *words, size_t count);

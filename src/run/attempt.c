@@ -42,6 +42,7 @@ static void set_run_variables(attempt *self, const char *folder)
     wr_environment *environment = &self->shared;
 
     wr_set_supervisor_variables(environment, run->scratch.paths[WR_SCRATCH_MARKS]);
+    wr_run_apply_device(run, environment);
     wr_environment_set(environment, "WATTRUN_DEVICE", "%s", run->device);
     if (folder || run->options.max_restarts > 0 || !wr_variable("WATTRUN_ATTEMPT"))
         wr_environment_set(environment, "WATTRUN_ATTEMPT", "%d", run->attempt);

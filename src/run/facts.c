@@ -56,7 +56,7 @@ static wattrun_value *git_state(const char *folder)
     return git;
 }
 
-static wattrun_value *hardware(const wr_run *run)
+wattrun_value *wr_hardware_facts(const wr_run *run)
 {
     wattrun_system_reading reading = {.size = sizeof reading};
     wattrun_value *facts = wr_map();
@@ -81,7 +81,7 @@ static wattrun_value *hardware(const wr_run *run)
 }
 
 /* The count of threads changes the order of sums, and so a model's last digits. */
-static wattrun_value *threads(const wr_environment *environment)
+wattrun_value *wr_thread_facts(const wr_environment *environment)
 {
     static const char *const names[] = {"OMP_NUM_THREADS",        "MKL_NUM_THREADS",        "OPENBLAS_NUM_THREADS",
                                         "NUMEXPR_NUM_THREADS",    "VECLIB_MAXIMUM_THREADS", "TF_NUM_INTRAOP_THREADS",
@@ -103,8 +103,8 @@ wattrun_value *wr_run_task_facts(const wr_run *run, const wr_environment *enviro
     wr_set_count(facts, "first_rank", run->place.first_rank);
     wr_set_count(facts, "rank_count", run->place.rank_count);
     if (run->folder) {
-        wr_map_set(facts, "hardware", hardware(run));
-        wr_map_set(facts, "threads", threads(environment));
+        wr_map_set(facts, "hardware", wr_hardware_facts(run));
+        wr_map_set(facts, "threads", wr_thread_facts(environment));
     }
     return facts;
 }
@@ -157,6 +157,8 @@ wattrun_status wr_run_gather_facts(wr_run *run, const wattrun_value *task_facts,
     wr_map_set(facts, "command", wr_mask_words(run->options.command, words));
     wr_map_set(facts, "working_folder", wr_string(run->working_folder));
     wr_map_set(facts, "device", wr_string(run->device));
+    if (run->device_options)
+        wr_map_set(facts, "device_options", wr_value_copy(run->device_options));
     if (run->choice)
         wr_map_set(facts, "choice", wr_value_copy(run->choice));
     add_launch(run, facts);

@@ -10,7 +10,7 @@
 #include "run/state.h"
 #include "value/documents.h"
 
-static wattrun_status check_range(const char *name, double number, double least, double most, wattrun_error *err)
+wattrun_status wr_check_range(const char *name, double number, double least, double most, wattrun_error *err)
 {
     if (number == 0 || (number >= least && number <= most))
         return WATTRUN_OK;
@@ -19,19 +19,19 @@ static wattrun_status check_range(const char *name, double number, double least,
 
 static wattrun_status check_numbers(const wattrun_run_options *options, wattrun_error *err)
 {
-    WR_TRY(check_range("nproc", options->nproc, WATTRUN_NPROC_GPU, WATTRUN_MOST_NPROC, err));
-    WR_TRY(check_range("nnodes", options->nnodes, 1, 1e6, err));
-    WR_TRY(check_range("node_rank", options->node_rank, 0, 1e6, err));
-    WR_TRY(check_range("master_port", options->master_port, 1, 65535, err));
-    WR_TRY(check_range("max_restarts", options->max_restarts, INT_MIN, WATTRUN_MOST_RESTARTS, err));
-    WR_TRY(check_range("join_timeout_seconds", options->join_timeout_seconds, 0, 1e9, err));
-    WR_TRY(check_range("grace_seconds", options->grace_seconds, 0, 1e9, err));
-    WR_TRY(check_range("stall_timeout_seconds", options->stall_timeout_seconds, -1e9, 1e9, err));
-    WR_TRY(check_range("record_interval_seconds", options->record_interval_seconds, 0.05, 60, err));
-    WR_TRY(check_range("watts_per_cpu", options->watts_per_cpu, 0, 1000, err));
-    WR_TRY(check_range("carbon_intensity", options->carbon_intensity, 0, 1e4, err));
-    WR_TRY(check_range("price", options->price, 0, 1e9, err));
-    return check_range("pue", options->pue, 1, 10, err);
+    WR_TRY(wr_check_range("nproc", options->nproc, WATTRUN_NPROC_GPU, WATTRUN_MOST_NPROC, err));
+    WR_TRY(wr_check_range("nnodes", options->nnodes, 1, 1e6, err));
+    WR_TRY(wr_check_range("node_rank", options->node_rank, 0, 1e6, err));
+    WR_TRY(wr_check_range("master_port", options->master_port, 1, 65535, err));
+    WR_TRY(wr_check_range("max_restarts", options->max_restarts, INT_MIN, WATTRUN_MOST_RESTARTS, err));
+    WR_TRY(wr_check_range("join_timeout_seconds", options->join_timeout_seconds, 0, 1e9, err));
+    WR_TRY(wr_check_range("grace_seconds", options->grace_seconds, 0, 1e9, err));
+    WR_TRY(wr_check_range("stall_timeout_seconds", options->stall_timeout_seconds, -1e9, 1e9, err));
+    WR_TRY(wr_check_range("record_interval_seconds", options->record_interval_seconds, 0.05, 60, err));
+    WR_TRY(wr_check_range("watts_per_cpu", options->watts_per_cpu, 0, 1000, err));
+    WR_TRY(wr_check_range("carbon_intensity", options->carbon_intensity, 0, 1e4, err));
+    WR_TRY(wr_check_range("price", options->price, 0, 1e9, err));
+    return wr_check_range("pue", options->pue, 1, 10, err);
 }
 
 /* Better to learn of it now than after the job. */

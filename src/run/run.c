@@ -80,6 +80,7 @@ static wattrun_status get_ready(wr_run *run, wattrun_error *err)
         return wr_fail_memory(err);
     /* Before any driver can open a descriptor of its own. */
     wr_fd_list(&run->inherited);
+    WR_TRY(wr_run_choose_device(run, err));
     /* Until signals are caught, Ctrl-C ends a wait for a hung driver. */
     WR_TRY(wr_run_open_meter(run, err));
     WR_TRY(wr_signals_catch(&run->signals, err));
@@ -140,6 +141,9 @@ static void release(wr_run *run)
     wattrun_value_free(run->warnings);
     wattrun_value_free(run->saved);
     wattrun_value_free(run->choice);
+    wattrun_value_free(run->device_options);
+    wr_names_free(&run->device_environment);
+    wr_names_free(&run->all_overrides);
     wattrun_value_free(run->facts);
     wattrun_value_free(run->journals);
     free(run->name);

@@ -50,7 +50,10 @@ typedef struct wr_run {
     wattrun_value *saved;   /* the last attempt's facts, if it has any */
     wr_names saved_command;
     const char *device;
-    wattrun_value *choice; /* how the device was chosen; may be NULL */
+    wr_names device_environment;   /* NAME=VALUE, for the job and the meter */
+    wattrun_value *device_options; /* what --device was, and its options; may be NULL */
+    wattrun_value *choice;         /* how the device was chosen; may be NULL */
+    wr_names all_overrides;        /* with the winner's, if it has any */
     wattrun_value *facts;
     wattrun_value *journals; /* the values of ours, one for each attempt */
     wr_ending ending;
@@ -58,6 +61,8 @@ typedef struct wr_run {
 } wr_run;
 
 /* options.c */
+/* Zero, which is the default, always passes. */
+wattrun_status wr_check_range(const char *name, double number, double least, double most, wattrun_error *err);
 wattrun_status wr_run_check_options(const wr_run *run, bool resumes, wattrun_error *err);
 /* Fills in what was not given from the saved facts. */
 wattrun_status wr_run_inherit_options(wr_run *run, wattrun_error *err);
@@ -75,10 +80,15 @@ const char *wr_run_given_address(const wr_run *run);
 bool wr_run_gives_ranks(const wr_run *run);
 
 /* device.c */
+#define WR_NO_GPU "no GPU is visible here; 'wattrun devices' shows what was found"
 wattrun_status wr_run_open_meter(wr_run *run, wattrun_error *err);
 /* Of the GPUs' kernel module. Empty if there is none, or it has no version apart from the kernel's. */
 void wr_run_driver_version(const wr_run *run, char *version, size_t size);
 wattrun_status wr_run_decide_device(wr_run *run, wattrun_error *err);
+void wr_run_apply_device(const wr_run *run, wr_environment *environment);
+
+/* choice.c. Comes before the meter, which leaves out the GPUs that the choice hides. */
+wattrun_status wr_run_choose_device(wr_run *run, wattrun_error *err);
 
 /* config.c */
 wattrun_status wr_run_compose(wr_run *run, wattrun_error *err);
@@ -128,6 +138,8 @@ wattrun_status wr_meeting_join(wr_run *run, const char *top, wattrun_error *err)
 void wr_meeting_end(const wr_run *run);
 
 /* facts.c */
+wattrun_value *wr_hardware_facts(const wr_run *run);
+wattrun_value *wr_thread_facts(const wr_environment *environment);
 wattrun_value *wr_run_task_facts(const wr_run *run, const wr_environment *environment);
 wattrun_status wr_run_gather_facts(wr_run *run, const wattrun_value *task_facts, wattrun_error *err);
 /* drift.c */

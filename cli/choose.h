@@ -1,0 +1,20 @@
+/* What `choose` and `--device auto` share. */
+#ifndef CLI_CHOOSE_H
+#define CLI_CHOOSE_H
+
+#include "command.h"
+
+extern const cli_option cli_device_options[], cli_trial_options[], cli_cache_options[];
+
+typedef struct cli_choosing {
+    wattrun_choose_options options;
+    bool is_given; /* some option for it is */
+    const char *shell_command[4];
+    const char **lists[5];
+} cli_choosing;
+
+/* False after printing what was wrong. Free it either way. */
+bool cli_read_choosing(const cli_arguments *arguments, cli_choosing *choosing);
+void cli_choosing_free(cli_choosing *choosing);
+
+#endif

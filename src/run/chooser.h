@@ -1,0 +1,43 @@
+/* One call of wattrun_choose(), or the same on behalf of a run. */
+#ifndef WR_RUN_CHOOSER_H
+#define WR_RUN_CHOOSER_H
+
+#include <wattrun/choose.h>
+
+#include "choose/candidate.h"
+#include "choose/contest.h"
+#include "run/state.h"
+
+typedef struct wr_chooser {
+    wattrun_choose_options options; /* with the defaults filled in */
+    wr_run host;                    /* its meter, GPUs, signals and working folder serve every trial */
+    wattrun_recipe *saved_recipe;   /* if not NULL, takes the place of options.recipe */
+    wr_candidate candidates[WR_MOST_CANDIDATES];
+    size_t candidate_count;
+    wr_contest contest;
+    wattrun_value *hardware; /* what a choice depends on */
+    wattrun_value *warnings;
+    double seconds, busy_cpu_seconds, job_cpu_seconds, other_cpu_seconds; /* summed over the trials */
+} wr_chooser;
+
+/* choose.c. Opening checks the options and looks at the hardware. Close the chooser even if that fails. */
+wattrun_status wr_chooser_open(wr_chooser *chooser, const wattrun_choose_options *options, const char *working_folder,
+                               wattrun_error *err);
+wattrun_status wr_chooser_answer(wr_chooser *chooser, wattrun_value **answer, wattrun_error *err);
+void wr_chooser_close(wr_chooser *chooser);
+
+/* trials.c */
+/* The config that a candidate's trial gets, with `folder` as its run's. NULL if there is no recipe. */
+wattrun_status wr_trial_config(const wr_chooser *chooser, size_t index, const char *folder, double now_unix_seconds,
+                               wattrun_recipe **out, wattrun_error *err);
+/* For wr_contest, with the chooser as its context. */
+wattrun_status wr_try_candidate(void *context, size_t index, int round, wattrun_value **measurement,
+                                wattrun_error *err);
+/* Whether other work loaded the machine during the trials. If so, a warning says it. */
+bool wr_trials_were_disturbed(wr_chooser *chooser);
+
+/* choice_key.c */
+wattrun_status wr_choice_key(const wr_chooser *chooser, const wattrun_value *devices, wattrun_value **key,
+                             wattrun_error *err);
+
+#endif

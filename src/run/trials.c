@@ -1,0 +1,214 @@
+/* A candidate's trial: its config, command and environment, and what came of it. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "choose/measurement.h"
+#include "run/chooser.h"
+#include "supervise/trial.h"
+#include "value/documents.h"
+
+enum {
+    LONGEST_LAST_LINES = 600
+};
+
+/* Less other work than these is the rounding of CPU time, or the hum of an idle host. */
+static const double LEAST_OTHER_SECONDS = 0.1, LEAST_OTHER_CPUS = 0.2;
+
+typedef struct trial {
+    wr_chooser *chooser;
+    size_t index;
+    wr_names command;
+} trial;
+
+static wattrun_status add_all(wr_names *names, const char *const *words, size_t most, wattrun_error *err)
+{
+    for (size_t i = 0; words && i < most && words[i]; i++)
+        WR_TRY(wr_names_add(names, words[i], err));
+    return WATTRUN_OK;
+}
+
+static wattrun_status load_recipe(const wr_chooser *chooser, size_t index, wr_run *run, wr_names *overrides,
+                                  wattrun_error *err)
+{
+    const wattrun_recipe_options *recipe = chooser->options.recipe;
+
+    if (!chooser->saved_recipe)
+        WR_TRY(add_all(overrides, recipe->overrides, recipe->override_count, err));
+    WR_TRY(add_all(overrides, (const char *const *)chooser->candidates[index].overrides.items, SIZE_MAX, err));
+    WR_TRY(add_all(overrides, chooser->options.benchmark_overrides, SIZE_MAX, err));
+    run->options.overrides = (const char *const *)overrides->items;
+    run->options.override_count = overrides->count;
+    if (chooser->saved_recipe) {
+        WR_TRY(wattrun_recipe_copy(chooser->saved_recipe, &run->recipe, err));
+        return wattrun_recipe_override(run->recipe, run->options.overrides, overrides->count, err);
+    }
+    run->options.config_dir = recipe->config_dir;
+    run->options.config_name = recipe->config_name;
+    run->options.resolvers = recipe->resolvers;
+    return wr_run_compose(run, err);
+}
+
+wattrun_status wr_trial_config(const wr_chooser *chooser, size_t index, const char *folder, double now_unix_seconds,
+                               wattrun_recipe **out, wattrun_error *err)
+{
+    char name[] = "trial";
+    /* The scratch folder is the root too, so that a trial cannot write over real checkpoints. */
+    wr_run run = {
+        .options.command = chooser->options.command,
+        .name = name,
+        .root = (char *)folder,
+        .working_folder = chooser->host.working_folder,
+        .now_unix_seconds = now_unix_seconds,
+    };
+    wr_names overrides = {0};
+
+    *out = NULL;
+    if (!chooser->saved_recipe && !chooser->options.recipe)
+        return WATTRUN_OK;
+    wattrun_status status = load_recipe(chooser, index, &run, &overrides, err);
+    if (status == WATTRUN_OK)
+        status = wr_run_job_config(&run, folder, out, err);
+    if (status != WATTRUN_OK && chooser->candidates[index].overrides.count > 0)
+        wr_error_prefix(err, "candidate '%s': ", chooser->candidates[index].name);
+    wattrun_recipe_close(run.recipe);
+    wr_names_free(&overrides);
+    return status;
+}
+
+static wattrun_status prepare(void *context, const char *run_folder, const char *config_path,
+                              wr_environment *environment, const char *const **command, wattrun_error *err)
+{
+    trial *self = context;
+    const wr_names *settings = &self->chooser->candidates[self->index].environment;
+    wattrun_value *resolved = NULL;
+    wattrun_recipe *config;
+
+    for (size_t i = 0; i < settings->count; i++)
+        wr_environment_apply(environment, settings->items[i]);
+    wr_environment_set(environment, "WATTRUN_BENCHMARK", "1");
+    wattrun_status status = wr_trial_config(self->chooser, self->index, run_folder, wr_unix_seconds(), &config, err);
+    if (status == WATTRUN_OK && config) {
+        wr_environment_set(environment, "WATTRUN_CONFIG", "%s", config_path);
+        status = wr_write_job_config(config, config_path, &resolved, err);
+    }
+    if (status == WATTRUN_OK)
+        status = wr_fill_placeholders(&(wr_placeholders){environment, config}, *command, &self->command, err);
+    *command = (const char *const *)self->command.items;
+    wattrun_value_free(resolved);
+    wattrun_recipe_close(config);
+    return status;
+}
+
+static wattrun_status blame(const wr_chooser *chooser, const wr_ending *ending, const char *nonsense,
+                            wattrun_error *err)
+{
+    const char *lines = wr_buffer_text(&ending->error_lines);
+
+    if (nonsense)
+        wr_error_set(err, WATTRUN_ERROR_JOB, "%s", nonsense);
+    else if (ending->timed_out)
+        wr_error_set(err, WATTRUN_ERROR_JOB, "timed out after %g s", chooser->options.timeout_seconds);
+    else
+        wr_error_set(err, WATTRUN_ERROR_JOB, "failed: %s", ending->message);
+    if (strlen(lines) > LONGEST_LAST_LINES)
+        lines += strlen(lines) - LONGEST_LAST_LINES;
+    if (*lines)
+        wr_error_append(err, ". Its last lines:");
+    for (size_t length; *lines; lines += length + (lines[length] == '\n')) {
+        length = strcspn(lines, "\n");
+        wr_error_append(err, "\n    %.*s", (int)length, lines);
+    }
+    return WATTRUN_ERROR_JOB;
+}
+
+static void note_conditions(wr_chooser *chooser, const wattrun_value *summary)
+{
+    const wattrun_value *system = wattrun_value_get(summary, "system"),
+                        *warnings = wattrun_value_get(summary, "warnings");
+
+    chooser->seconds += fmax(0, wr_get_number(system, "duration_seconds"));
+    chooser->busy_cpu_seconds += fmax(0, wr_get_number(system, "busy_cpu_seconds"));
+    chooser->other_cpu_seconds += fmax(0, wr_get_number(system, "other_cpu_seconds"));
+    chooser->job_cpu_seconds += fmax(0, wr_get_number(wattrun_value_get(system, "job"), "cpu_seconds"));
+    for (size_t i = 0; i < wattrun_value_count(warnings); i++) {
+        const wattrun_value *warning = wattrun_value_at(warnings, i);
+        const char *code = wr_get_string(warning, "code", "");
+
+        /* Load is judged over all the trials, and an absent sensor shows in the results. */
+        if (strcmp(code, "busy_host") != 0 && strcmp(code, "no_sensor") != 0 &&
+            !wr_find_warning(chooser->warnings, code))
+            wr_warn(chooser->warnings, code, "%s", wr_get_string(warning, "message", ""));
+    }
+}
+
+static void announce(const wr_chooser *chooser, size_t index, int round)
+{
+    const wattrun_choose_options *options = &chooser->options;
+    const char *name = chooser->candidates[index].name;
+
+    if (round < 0)
+        wr_log(&chooser->host.logger, WATTRUN_LOG_PROGRESS, "warming up %s", name);
+    else if (round < options->repeats)
+        wr_log(&chooser->host.logger, WATTRUN_LOG_PROGRESS, "trial %d of %d: %s", round + 1, options->repeats, name);
+    else
+        wr_log(&chooser->host.logger, WATTRUN_LOG_PROGRESS, "too close to call, so trial %d of at most %d: %s",
+               round + 1, options->max_repeats, name);
+}
+
+wattrun_status wr_try_candidate(void *context, size_t index, int round, wattrun_value **measurement, wattrun_error *err)
+{
+    wr_chooser *chooser = context;
+    wr_run *host = &chooser->host;
+    trial self = {chooser, index};
+    wr_trial plan = {
+        .command = chooser->options.command,
+        .folder = host->changes_folder ? host->working_folder : NULL,
+        .changes = chooser->options.environment,
+        .limit_seconds = chooser->options.timeout_seconds,
+        .ranks = chooser->options.nproc,
+        .meter = host->meter,
+        .signals = &host->signals,
+        .inherited = &host->inherited,
+        .prepare = prepare,
+        .context = &self,
+    };
+    wattrun_value *summary;
+    wattrun_error nonsense;
+    wr_ending ending;
+
+    announce(chooser, index, round);
+    wattrun_status status = wr_trial_run(&plan, &summary, &ending, err);
+    host->ending.stop_signal = ending.stop_signal;
+    if (status == WATTRUN_OK && ending.outcome != WR_SUCCEEDED) {
+        status = blame(chooser, &ending, NULL, err);
+    } else if (status == WATTRUN_OK) {
+        status = wr_measure_trial(chooser->candidates[index].name, summary, wr_buffer_text(&ending.output_line),
+                                  measurement, &nonsense);
+        if (status != WATTRUN_OK)
+            status =
+                status == WATTRUN_ERROR_INVALID ? blame(chooser, &ending, nonsense.message, err) : wr_fail_memory(err);
+    }
+    if (status == WATTRUN_OK && round >= 0)
+        note_conditions(chooser, summary);
+    wattrun_value_free(summary);
+    wr_ending_free(&ending);
+    wr_names_free(&self.command);
+    return status;
+}
+
+bool wr_trials_were_disturbed(wr_chooser *chooser)
+{
+    /* Each trial's own figure is never below zero, so their sum leans high. */
+    double other = fmin(chooser->other_cpu_seconds, chooser->busy_cpu_seconds - chooser->job_cpu_seconds);
+
+    if (other <= chooser->busy_cpu_seconds / 10 || other <= LEAST_OTHER_SECONDS ||
+        other <= LEAST_OTHER_CPUS * chooser->seconds)
+        return false;
+    wr_warn(chooser->warnings, "busy_host",
+            "Other work kept %.1f CPUs busy during the trials, which can change the winner, so they are not cached. "
+            "Choose again on an idle host.",
+            other / chooser->seconds);
+    return true;
+}
