@@ -134,6 +134,10 @@ static wattrun_status put_in_package(composition *c, const wr_layer *layer, watt
                "Hydra puts %s in the package '%s', whose dots make empty keys. Name its group from the top (/GROUP), "
                "or give it a package (../GROUP@PACKAGE)",
                layer->config->file, layer->package);
+    if (strcmp(layer->package, "_group_") == 0)
+        wr_log(&c->recipe->logger, WATTRUN_LOG_WARNING,
+               "since Hydra 1.2, the header of %s puts it under a key named _group_. Delete the header",
+               layer->config->file);
     *tree = wr_map();
     if (!*tree) {
         wattrun_value_free(inner);

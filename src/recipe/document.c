@@ -93,6 +93,8 @@ wattrun_status wr_document_package(const char *name, const char *text, size_t le
     char *rest = head;
 
     *package = NULL;
+    if (!memchr(text, '@', length < sizeof head ? length : sizeof head))
+        return WATTRUN_OK;
     copy_head(text, length, head);
     for (size_t number = 1; rest; number++) {
         char *line = wr_text_trim(strsep(&rest, "\n"));

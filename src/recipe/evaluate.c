@@ -292,7 +292,7 @@ wattrun_status wr_follow(wattrun_recipe *recipe, const wattrun_value *value, con
         return wr_fail_memory(err);
     wr_result *known = slot_for(e, value);
     if (known->under_way) {
-        wr_error_set(err, WATTRUN_ERROR_INTERPOLATION, "its value depends on itself, which is a cycle");
+        wr_error_set(err, WATTRUN_ERROR_INTERPOLATION, "this key's value depends on itself, which is a cycle");
         wr_prefix_path(recipe, value, err);
         return WATTRUN_ERROR_INTERPOLATION;
     }

@@ -304,7 +304,9 @@ void wr_expression_escape(wr_buffer *out, const char *text, size_t length, wr_es
 
 bool wr_is_interpolation(const wattrun_value *value)
 {
-    return value && value->kind == WATTRUN_KIND_STRING && memmem(value->text, value->length, "${", 2);
+    const char *dollar = value && value->kind == WATTRUN_KIND_STRING ? memchr(value->text, '$', value->length) : NULL;
+
+    return dollar && (dollar[1] == '{' || memmem(dollar, value->length - (size_t)(dollar - value->text), "${", 2));
 }
 
 bool wr_is_missing(const wattrun_value *value)

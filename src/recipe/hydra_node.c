@@ -201,6 +201,10 @@ wattrun_status wr_hydra_node_complete(wattrun_recipe *recipe, const wr_choices *
     wr_pool *pool = &choices->repository->pool;
 
     WR_TRY(wr_hydra_node_check_types(recipe, err));
+    if (strcmp(wr_get_string(recipe->hydra, "mode", ""), "MULTIRUN") == 0)
+        wr_log(&recipe->logger, WATTRUN_LOG_WARNING,
+               "hydra.mode asks for a sweep, and sweeps are not supported: this is the one config, without "
+               "hydra.sweeper.params");
     for (size_t i = 0; i < choices->overrides->count; i++)
         WR_TRY(wr_hydra_node_record(recipe, &choices->overrides->items[i], err));
     WR_TRY(describe_runtime(recipe, choices, err));

@@ -5,6 +5,7 @@
 #include "recipe/evaluate.h"
 #include "recipe/for_run.h"
 #include "recipe/merge.h"
+#include "recipe/messages.h"
 
 typedef struct pinning {
     wattrun_recipe *recipe;
@@ -166,7 +167,7 @@ static wattrun_status pin_string(wattrun_recipe *recipe, wattrun_value *node, wr
     wattrun_value *pinned = NULL;
     wattrun_status parsed = wr_expression_parse(&p.expression, p.site->text, p.site->length, WR_GRAMMAR_TEXT, NULL);
 
-    recipe->expanded = 0;
+    wr_allow_for_interpolation(recipe);
     if (parsed == WATTRUN_OK)
         pinned = rewrite(&p);
     wr_evaluation_end(recipe);
@@ -174,9 +175,10 @@ static wattrun_status pin_string(wattrun_recipe *recipe, wattrun_value *node, wr
     wr_buffer_free(&p.out);
     if (parsed == WATTRUN_ERROR_MEMORY || (parsed == WATTRUN_OK && !pinned))
         return wr_fail_memory(err);
-    if (!pinned || !p.changed) {
+    wattrun_status status = wr_at_origin(recipe, p.site->origin, wr_charge(recipe, 0, err), err);
+    if (status != WATTRUN_OK || !pinned || !p.changed) {
         wattrun_value_free(pinned);
-        return WATTRUN_OK;
+        return status;
     }
     pinned->origin = p.site->origin;
     pinned->marks = p.site->marks;

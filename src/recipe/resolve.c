@@ -5,11 +5,6 @@
 #include "recipe/messages.h"
 #include "recipe/path.h"
 
-enum {
-    /* What each interpolation that is written in the tree may make without counting against the limit. */
-    ALLOWANCE_BYTES = 512,
-};
-
 typedef struct resolution {
     wattrun_recipe *recipe;
     unsigned flags;
@@ -144,11 +139,16 @@ static wattrun_status copy_item(resolution *r, const trail *t, const wattrun_val
 {
     if (!wr_is_interpolation(value))
         return attempt(r, t, value, r->err, out);
-    if (!t->linked && r->recipe->calls <= 1)
-        r->recipe->expanded -= r->recipe->expanded < ALLOWANCE_BYTES ? r->recipe->expanded : ALLOWANCE_BYTES;
+    if (!t->linked)
+        wr_allow_for_interpolation(r->recipe);
     if (r->flags & (WATTRUN_RESOLVE_LENIENT | WATTRUN_RESOLVE_KEEP_BROKEN))
         return copy_forgivingly(r, t, value, out);
-    return attempt(r, t, value, r->err, out);
+    wattrun_status status = attempt(r, t, value, r->err, out);
+    if (status == WATTRUN_ERROR_LIMIT && !t->linked && !r->recipe->evaluation.located) {
+        wr_prefix_path(r->recipe, value, r->err);
+        wr_prefix_origin(r->recipe, value->origin, r->err);
+    }
+    return status;
 }
 
 wattrun_status wr_resolve(wattrun_recipe *recipe, const wattrun_value *value, unsigned flags, wattrun_value **out,

@@ -109,6 +109,11 @@ wattrun_status wr_charge(wattrun_recipe *recipe, size_t bytes, wattrun_error *er
     return WATTRUN_OK;
 }
 
+void wr_allow_for_interpolation(wattrun_recipe *recipe)
+{
+    recipe->expanded -= recipe->expanded < WR_ALLOWANCE_BYTES ? recipe->expanded : WR_ALLOWANCE_BYTES;
+}
+
 wattrun_status wr_lend(wattrun_recipe *recipe, const wattrun_value *container, wattrun_error *err)
 {
     wr_heap *retired = &recipe->retired;

@@ -60,6 +60,8 @@ wattrun_status wr_begin_changing(wattrun_recipe *recipe, wattrun_error *err);
 wattrun_status wr_end_call(wattrun_recipe *recipe, wattrun_status status);
 
 wattrun_status wr_charge(wattrun_recipe *recipe, size_t bytes, wattrun_error *err);
+/* Each interpolation that is written in the tree may make a little for free, so that size alone meets no limit. */
+void wr_allow_for_interpolation(wattrun_recipe *recipe);
 
 /* Keeps a container, and those above it, alive until the recipe is closed. */
 wattrun_status wr_lend(wattrun_recipe *recipe, const wattrun_value *container, wattrun_error *err);

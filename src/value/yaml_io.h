@@ -27,6 +27,9 @@ wattrun_status wr_yaml_decode(const char *name, wr_buffer *bytes, wattrun_error 
 /* Reads a file and decodes it. `text` starts empty. */
 wattrun_status wr_yaml_file_text(const char *path, wr_buffer *text, wattrun_error *err);
 
+/* The length of the printable ASCII that starts the text. */
+size_t wr_plain_ascii_run(const char *text, size_t length);
+
 /* libyaml takes tabs between tokens, and PyYAML does not. For text that libyaml has accepted. */
 wattrun_status wr_yaml_refuse_tabs(const wr_yaml_input *input, wattrun_error *err);
 #define WR_YAML_TAB_ADVICE "found a tab, which YAML allows only in quotes, block text and comments: use spaces"

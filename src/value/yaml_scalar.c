@@ -97,10 +97,14 @@ wattrun_kind wr_scalar_kind(const char *text, size_t length)
 {
     const char *end = text + length;
 
-    if (is_among(text, end, null_words))
-        return WATTRUN_KIND_NULL;
-    if (is_among(text, end, true_words) || is_among(text, end, false_words))
-        return WATTRUN_KIND_BOOL;
+    if (length == 0 || text[0] > '9') {
+        if (length > strlen("false"))
+            return WATTRUN_KIND_STRING;
+        if (is_among(text, end, null_words))
+            return WATTRUN_KIND_NULL;
+        return is_among(text, end, true_words) || is_among(text, end, false_words) ? WATTRUN_KIND_BOOL
+                                                                                   : WATTRUN_KIND_STRING;
+    }
     if (integer_base(after_sign(text, end), end) != 0)
         return WATTRUN_KIND_INT;
     return is_float(text, end) ? WATTRUN_KIND_FLOAT : WATTRUN_KIND_STRING;

@@ -78,9 +78,26 @@ static void prefix_position(const char *name, const char *text, size_t offset, w
     wr_error_prefix(err, "%s:%zu:%zu: ", name, line, column);
 }
 
+size_t wr_plain_ascii_run(const char *text, size_t length)
+{
+    const uint64_t ones = 0x0101010101010101U;
+    size_t at = 0;
+
+    /* Eight at a time: a byte outside 0x20 to 0x7E gets its top bit set by one of these. */
+    for (uint64_t word; at + sizeof word <= length; at += sizeof word) {
+        memcpy(&word, text + at, sizeof word);
+        if (((word - ones * 0x20) | (word + ones) | word) & ones * 0x80)
+            break;
+    }
+    while (at < length && text[at] >= ' ' && text[at] < 0x7F)
+        at++;
+    return at;
+}
+
 static wattrun_status check_characters(const char *name, const wr_buffer *text, wattrun_error *err)
 {
-    for (size_t at = 0, step; at < text->length; at += step) {
+    for (size_t at = 0, step; (at += wr_plain_ascii_run(wr_buffer_text(text) + at, text->length - at)) < text->length;
+         at += step) {
         uint32_t point = (unsigned char)text->data[at];
 
         step = point < 0x80 ? 1 : wr_utf8_decode(text->data + at, text->length - at, &point);

@@ -40,7 +40,7 @@ static bool could_be_misread(const char *text, size_t length)
         return true;
     if (length == 1 && strchr("=yYnN", text[0]))
         return true;
-    return wr_is_digit(text[strspn(text, "+-.")]) && strspn(text, "0123456789+-._:eEotTZ ") == length;
+    return text[0] <= '9' && wr_is_digit(text[strspn(text, "+-.")]) && strspn(text, "0123456789+-._:eEotTZ ") == length;
 }
 
 static wattrun_status write_string(writer *w, const char *text, size_t length)
@@ -50,7 +50,7 @@ static wattrun_status write_string(writer *w, const char *text, size_t length)
 
     if (length > INT_MAX)
         return wr_fail(w->err, WATTRUN_ERROR_LIMIT, "a string is past the limit of 2 GiB");
-    for (size_t at = 0, step; at < length; at += step) {
+    for (size_t at = wr_plain_ascii_run(text, length), step; at < length; at += step) {
         uint32_t point;
 
         step = wr_utf8_decode(text + at, length - at, &point);

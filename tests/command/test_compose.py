@@ -1,0 +1,140 @@
+import json
+from pathlib import Path
+
+import pytest
+from support import BUILD
+from support.recipe_bombs import BOMBS, resolve_and_measure, write_tree
+
+TREE = {
+    "main": "defaults:\n  - opt: sgd\n  - tweak: fast\n  - _self_\nname: café\nrate: ${opt.lr}\nlink: ${opt}\n",
+    "opt/sgd": "# plain\nlr: 0.1\nnote: |\n  two\n  lines\n",
+    "tweak/fast": "# @package _global_\nopt:\n  lr: 1e-3\n",
+}
+OPT = {"lr": 0.001, "note": "two\nlines\n"}
+RESOLVED = {"opt": OPT, "name": "café", "rate": 0.001, "link": OPT}
+
+
+@pytest.fixture
+def compose(wattrun):
+    def run(*arguments, files=TREE, **options):
+        write_tree(Path("conf"), files)
+        return wattrun("compose", "--config-dir", "conf", "--config-name", "main", *arguments, **options)
+
+    return run
+
+
+def test_prints_yaml_that_composes_to_the_same(compose):
+    files = {"main": "a: 1e-5\nb: '${a}'\nc: '\\${a}'\nd: 'no'\n"}
+    printed = compose("--resolve", files=files).stdout
+    assert printed == "a: 1.0e-05\nb: 1.0e-05\nc: \\${a}\nd: 'no'\n"
+    again = compose("--resolve", "--format", "json", files={"main": printed}).stdout
+    assert json.loads(again) == {"a": 1e-5, "b": 1e-5, "c": "${a}", "d": "no"}
+
+
+SAVED = {
+    "mark": lambda text: text.encode("utf-8-sig"),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "notepad": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16-be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
+    "utf-16, no mark": lambda text: text.encode("utf-16-le"),
+    "no last newline": lambda text: (text if "|" in text else text.rstrip()).encode(),
+}
+
+
+@pytest.mark.parametrize("ending", [".yaml", ".yml"])
+@pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
+def test_files_as_people_save_them(wattrun, save, ending):
+    for name, text in TREE.items():
+        path = Path("mes données", name + ending)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(save(text))
+    recipe = ["--config-dir", "mes données", "--config-name", "main" + ending]
+    result = wattrun("compose", *recipe, "--resolve", "--format", "json", env={"LC_ALL": "C"})
+    assert (json.loads(result.stdout), result.stderr) == (RESOLVED, "")
+
+
+def test_yaml_wins_over_yml(compose):
+    Path("conf").mkdir()
+    Path("conf/main.yml").write_text("a: yml")
+    assert compose(files={"main": "a: yaml"}).stdout == "a: yaml\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"a:\n\tb: 1\n", "conf/main.yaml:2:1: found a tab"),
+        ("a: 1\nb: café\n".encode("latin-1"), "conf/main.yaml:2:7: the byte 0xE9 is not UTF-8"),
+        (b"# @package a # why\n", "conf/main.yaml:1:1: a header is two words"),
+        (b"a: 1\nb:  ${a\n", "conf/main.yaml:2:5: in '${a': expected '}' at the end"),
+        (
+            b"rate: 1\nb:\n  c: ${rte}\n",
+            "conf/main.yaml:3:6: b.c: in '${rte}': there is no key 'rte' (did you mean 'rate'?)",
+        ),
+        (b"hydra:\n  run:\n    dri: x\n", "conf/main.yaml:3:5: there is no key 'hydra.run.dri' (did you mean"),
+    ],
+)
+def test_errors_say_where(compose, content, words):
+    Path("conf").mkdir()
+    Path("conf/main.yaml").write_bytes(content)
+    result = compose("--resolve", files={}, status=2)
+    assert words in result.stderr
+    assert result.stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("files", "override", "words"),
+    [
+        ({"main": "ids: {1: a}"}, "+ids.1=b", "'PARENT={1:VALUE}'"),
+        ({"main": "defaults: [g: x]", "g/x": "defaults: [../h: y]", "h/y": "a: 1"}, "+b=1", "(../GROUP@PACKAGE)"),
+        ({"main": "defaults: [override hydra/job_logging: none]\na: 1", "g/x": ""}, "+g=x", "put _self_ first"),
+        ({"main": "hydra: {searchpath: ['pkg://lib']}"}, "+g=x", "pkg://lib needs Python"),
+        ({"main": "defaults: [g: x]", "g/x": "# @package _group_\na: 1"}, "+b=1", "Delete the header"),
+        ({"main": "a: 1"}, "hydra.mode=MULTIRUN", "sweeps are not supported"),
+    ],
+)
+def test_surprising_results_come_with_the_way_round(compose, files, override, words):
+    assert words in compose(override, files=files).stderr
+
+
+def test_explain_lists_each_step_in_order(compose):
+    overrides = ["name=x", "opt.lr=1e-3", "opt={note:n}", "opt={lr:${name}}"]
+    assert compose("--explain", "opt.lr", *overrides).stdout.split("\n") == [
+        "opt.lr",
+        "  conf/opt/sgd.yaml:2:1      0.1",
+        "  conf/tweak/fast.yaml:3:3   0.001",
+        "  override opt.lr=1e-3       0.001",
+        '  override opt={lr:${name}}  "${name}"',
+        '  value                      "${name}"',
+        '  resolved                   "x"',
+        "",
+    ]
+
+
+def test_explain_shows_removal_links_and_typos(compose):
+    def explain(*arguments, **options):
+        return json.loads(compose("--format", "json", "--explain", *arguments, **options).stdout)
+
+    removed = explain("opt.note", "opt={lr:2}", "~opt.note")
+    assert removed["steps"][1:] == [{"override": "~opt.note"}]
+    assert "value" not in removed
+    replaced = explain("opt.note", files=TREE | {"tweak/fast": "# @package _global_\nopt: null\n"})
+    assert replaced["steps"][1:] == [{"file": "conf/tweak/fast.yaml", "line": 2, "column": 6}]
+    assert explain("link.lr")["steps"] == [{"file": "conf/tweak/fast.yaml", "line": 3, "column": 7, "value": 0.001}]
+    assert explain("hydra.job.name")["value"] == "main"
+    assert "did you mean 'opt.note'" in compose("--explain", "opt.ntoe", status=2).stderr
+
+
+@pytest.mark.parametrize("title", BOMBS)
+def test_limits_and_cycles_are_refused(title):
+    words, make = BOMBS[title]
+    cost = resolve_and_measure(write_tree(Path("conf"), make()))
+    assert cost.status == 2
+    assert words in cost.message
+    if "WATTRUN_SANITIZE:STRING=\n" in (BUILD / "CMakeCache.txt").read_text():
+        assert cost.peak_mb < 256
+
+
+def test_a_large_mapping_of_links_is_within_the_limits(compose):
+    text = "k0: 1\n" + "".join(f"k{n}: ${{k{n - 1}}}\n" for n in range(1, 100_000))
+    assert compose("--resolve", files={"main": text}).stdout == "".join(f"k{n}: 1\n" for n in range(100_000))
