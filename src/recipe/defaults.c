@@ -60,7 +60,7 @@ static wattrun_status imply_self(walk *w, list *l, size_t appended)
         has_self |= l->items[i].is_self;
         only_overrides &= l->items[i].is_override;
     }
-    if (only_overrides && !has_self && appended > 0 && wattrun_value_count(l->owner->config->tree) > 0)
+    if (only_overrides && !has_self && appended > 0 && l->owner->config && l->owner->config->tree->count > 0)
         wr_log(&w->recipe->logger, WATTRUN_LOG_WARNING,
                "Hydra leaves out the keys of %s when a group is added to a defaults list that has only overrides. To "
                "keep them, put _self_ first in that list",
@@ -82,7 +82,7 @@ static wattrun_status read_list(walk *w, list *l)
         appended += appends(&overrides->items[i]);
     WR_TRY(new_entries(w, wattrun_value_count(written) + appended, &l->items));
     for (; l->count < wattrun_value_count(written); l->count++)
-        WR_TRY(wr_default_read(w->repository, written->entries[l->count].value, &l->items[l->count], w->err));
+        WR_TRY(wr_default_read(w->repository, wattrun_value_at(written, l->count), &l->items[l->count], w->err));
     WR_TRY(imply_self(w, l, appended));
     for (const wr_override *at = overrides->items; appended > 0; at++) {
         if (!appends(at))

@@ -50,7 +50,7 @@ static bool comes_from(const wattrun_value *value, uint32_t source)
     bool found = value && value->origin.source == source;
 
     for (size_t i = 0; !found && i < wattrun_value_count(value); i++)
-        found = comes_from(value->entries[i].value, source);
+        found = comes_from(wattrun_value_at(value, i), source);
     return found;
 }
 

@@ -125,13 +125,13 @@ static wattrun_status reach(wattrun_recipe *recipe, wattrun_value *node, const w
 {
     wattrun_value index = {.kind = WATTRUN_KIND_INT};
 
-    if (node->kind == WATTRUN_KIND_LIST)
+    if (wattrun_value_kind(node) == WATTRUN_KIND_LIST)
         *entry = wr_path_index(path, &index.integer) ? wr_item_entry(node, &index) : NULL;
     else
         *entry = wr_path_entry(node, path);
     if (*entry)
         return WATTRUN_OK;
-    if (node->kind != WATTRUN_KIND_MAP || !(flags & WR_ALLOW_NEW_KEYS))
+    if (!node || node->kind != WATTRUN_KIND_MAP || !(flags & WR_ALLOW_NEW_KEYS))
         return wr_fail_no_key(recipe, node, path->key, path->length, err);
     if (wr_find_spelt_alike(node, path->key, path->length))
         wr_log(&recipe->logger, WATTRUN_LOG_WARNING,

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/hash.h"
 #include "recipe/override.h"
 #include "value/python.h"
 
@@ -142,16 +141,15 @@ static wattrun_status sort(wattrun_value *list, const wattrun_value *reverse, wa
 
 static void shuffle(wattrun_value *list)
 {
-    struct {
-        double seconds;
-        uint64_t hash;
-    } state = {wr_unix_seconds(), 0};
+    /* Knuth's MMIX generator, whose high bits are good enough for an order that need only vary. */
+    uint64_t state = (uint64_t)(wr_unix_seconds() * 1e6);
 
     for (size_t i = list->count; i > 1; i--) {
-        state.hash = wr_hash(&state, sizeof state);
+        state = state * 6364136223846793005U + 1442695040888963407U;
+        wr_entry *other = &list->entries[(state >> 32) % i];
         wr_entry last = list->entries[i - 1];
-        list->entries[i - 1] = list->entries[state.hash % i];
-        list->entries[state.hash % i] = last;
+        list->entries[i - 1] = *other;
+        *other = last;
     }
 }
 

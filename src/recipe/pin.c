@@ -45,10 +45,9 @@ static bool holds_interpolation(const wr_term *term)
 /* Of an oc.env whose variable is not set, the default if that is computed: it must go on following its keys. */
 static const wr_term *live_default(pinning *p, const wr_term *term)
 {
-    const wr_term *variable = wr_term_after(term + 1);
-
-    if (!calls(p, term, "oc.env") || variable == wr_term_after(term))
+    if (!calls(p, term, "oc.env") || wr_term_after(term + 1) == wr_term_after(term))
         return NULL;
+    const wr_term *variable = wr_term_after(term + 1);
     const wr_term *fallback = wr_term_after(variable);
     if (fallback == wr_term_after(term) || wr_term_after(fallback) != wr_term_after(term) ||
         !holds_interpolation(fallback))

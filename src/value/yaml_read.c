@@ -319,7 +319,7 @@ static wattrun_status read_node(reader *r, size_t depth, wattrun_value **out)
     if (anchor_of(&r->event))
         WR_TRY(open_anchor(r, anchor_of(&r->event), &number));
     wattrun_status status = r->event.type == YAML_SCALAR_EVENT ? read_scalar(r, out) : read_container(r, depth, out);
-    if (status == WATTRUN_OK) {
+    if (status == WATTRUN_OK && *out) {
         (*out)->origin = origin;
         status = number == SIZE_MAX ? WATTRUN_OK : close_anchor(r, number, *out);
     }

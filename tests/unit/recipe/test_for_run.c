@@ -17,7 +17,8 @@ static void pinning_outlasts_the_clock_and_the_environment(void **state)
                                "none: ${oc.env:PIN_LATER,null}\n"
                                "follows: ${oc.env:PIN_LATER,${d}}\n"
                                "fails: ${oc.env:PIN_LATER}\n"
-                               "secret: ${oc.env:PIN_TOKEN}\n";
+                               "secret: ${oc.env:PIN_TOKEN}\n"
+                               "empty: now${oc.select:x,}\n";
     wattrun_recipe_options options = {.size = sizeof options, .now_unix_seconds = 1e9};
     wattrun_recipe *recipe = recipe_of(yaml, &options);
     wattrun_recipe *later;
@@ -42,7 +43,7 @@ static void pinning_outlasts_the_clock_and_the_environment(void **state)
     assert_ok(wattrun_recipe_from_value(wattrun_recipe_root(recipe), &options, &later, &err), err);
     assert_resolves(later, NULL, 0,
                     "{d: 2, day: runs/2001/2, odd: 'it''s ${d}\\2', typed: 12, inner: '/it''s ${d}\\/', text: '2', "
-                    "none: null, follows: '2', fails: late, secret: new}");
+                    "none: null, follows: '2', fails: late, secret: new, empty: now}");
     wattrun_recipe_close(later);
     wattrun_recipe_close(recipe);
 }
