@@ -88,7 +88,7 @@ class Zeus:
 
     def _error(self) -> float:
         used = self._monitor.end_window("window", sync_execution=False)
-        truth: float = self._machine.joules() - self._before
+        truth = self._machine.joules() - self._before
         parts = (used.gpu_energy, used.cpu_energy or {}, used.dram_energy or {})
         return float(sum(sum(part.values()) for part in parts)) / truth - 1
 

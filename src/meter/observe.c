@@ -161,25 +161,40 @@ void wr_track_observe(wr_track *track, unsigned wanted, const wr_reading *readin
     note_failure(track, wanted, reading, end);
 }
 
+static bool counter_is_silent(const wr_track *track, double now)
+{
+    const wr_counter *counter = &track->counter;
+
+    return !wr_track_has_counter(track) || wr_track_has_fault(track, WR_FAULT_FROZEN) ||
+           counter->implausible_in_a_row > 1 ||
+           (counter->failing && now - counter->changed_at > wr_track_frozen_after(track));
+}
+
+/* A counter that went unread, as in a stopped process, has not been silent: its next read brings all that it counted.
+ */
+static bool is_given_up_on(const wr_track *track, double end, double now)
+{
+    double tried_until = wr_track_has_fault(track, WR_FAULT_HUNG) ? now : track->read_at;
+    double heard_at = track->counter.implausible_in_a_row > 0 ? end : fmax(end, track->counter.changed_at);
+
+    return tried_until - heard_at > LONGEST_SILENCE_SECONDS + wr_track_longest_wait(track);
+}
+
 void wr_track_advance(wr_track *track, double now)
 {
     const wr_counter *counter = &track->counter;
     double end = wr_timeline_end(&track->timeline);
-    bool has_counter = wr_track_has_counter(track);
-    bool is_silent = !has_counter || wr_track_has_fault(track, WR_FAULT_FROZEN) || counter->implausible_in_a_row > 1 ||
-                     (counter->failing && now - counter->changed_at > wr_track_frozen_after(track));
-    /* A counter that went unread, as in a stopped process, has not been silent: its next read brings all it counted. */
-    double tried_until = wr_track_has_fault(track, WR_FAULT_HUNG) ? now : track->read_at;
 
     if (now - end < SHORTEST_SEGMENT_SECONDS)
         return;
-    if (wr_track_has_fault(track, WR_FAULT_ASLEEP) || (is_silent && wr_track_has_fresh_power(track, now))) {
-        wr_track_append_uncounted(track, now, 0, now);
-    } else if (has_counter && track->sensor.tick_seconds == 0 && counter->implausible_in_a_row == 0 &&
-               counter->has_moved && counter->changed_at - end >= SHORTEST_SEGMENT_SECONDS) {
+    bool needs_no_counter = wr_track_has_fault(track, WR_FAULT_ASLEEP) ||
+                            (counter_is_silent(track, now) && wr_track_has_fresh_power(track, now));
+    bool has_fine_step = wr_track_has_counter(track) && track->sensor.tick_seconds == 0 &&
+                         counter->implausible_in_a_row == 0 && counter->has_moved &&
+                         counter->changed_at - end >= SHORTEST_SEGMENT_SECONDS;
+
+    if (has_fine_step && !needs_no_counter)
         wr_track_append_counted(track, counter->changed_at, WR_FINE_TICK_SECONDS + counter->change_error, now);
-    } else if (tried_until - fmax(end, counter->implausible_in_a_row > 0 ? end : counter->changed_at) >
-               LONGEST_SILENCE_SECONDS + wr_track_longest_wait(track)) {
+    else if (needs_no_counter || is_given_up_on(track, end, now))
         wr_track_append_uncounted(track, now, 0, now);
-    }
 }

@@ -18,8 +18,9 @@ static wr_edge_reading edge_reading_of(const wr_track *track)
 
 wattrun_status wattrun_window_begin(wattrun_meter *meter, wattrun_window **out, wattrun_error *err)
 {
-    if (out)
-        *out = NULL;
+    if (!out)
+        return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "the place for the window is NULL");
+    *out = NULL;
     WR_TRY(wr_meter_check_usable(meter, out, err));
     wr_tally *tally = wr_tally_new(meter);
     if (!tally)

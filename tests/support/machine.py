@@ -4,6 +4,8 @@ with Machine(cards=2, sockets=1) as machine:
     wattrun("--", *machine.load("gpu0", 250, seconds=1), env=machine.env)
 """
 
+from __future__ import annotations
+
 import ctypes
 import os
 import shutil
@@ -35,14 +37,16 @@ SIGNATURES = {
 class Machine:
     """Its loads are gpu0, gpu1, ..., cpu0, ... and dram0, ... Making one puts the stand-in NVML in this process."""
 
-    def __init__(self, cards=0, sockets=0, dram=False, range_joules=RAPL_RANGE_JOULES):
+    def __init__(
+        self, cards: int = 0, sockets: int = 0, dram: bool = False, range_joules: float = RAPL_RANGE_JOULES
+    ) -> None:
         self._library = ctypes.CDLL(str(STANDIN / "libnvidia-ml.so.1"))
         for name, (result, arguments) in SIGNATURES.items():
             function = getattr(self._library, name)
             function.restype, function.argtypes = result, arguments
         self.folder = Path(tempfile.mkdtemp(prefix="wattrun-sim-", dir="/dev/shm"))
         self._state = self._library.sim_create(bytes(self.folder), False)
-        self._ticker = None
+        self._ticker: threading.Thread | None = None
         self.cards, self.sockets = cards, sockets
         self.env = {
             "WATTRUN_SIM": str(self.folder / "state"),
@@ -56,42 +60,50 @@ class Machine:
             if dram:
                 self.add_zone(f"intel-rapl:{n}:0", "dram", f"dram{n}", DRAM_WATTS, range_joules=range_joules)
 
-    def add_zone(self, zone, name, load, watts=0, share=1, range_joules=RAPL_RANGE_JOULES):
+    def add_zone(
+        self,
+        zone: str,
+        name: str,
+        load: str,
+        watts: float = 0,
+        share: float = 1,
+        range_joules: float = RAPL_RANGE_JOULES,
+    ) -> None:
         """Call before entering the machine."""
         self._library.sim_add_zone(self._state, zone.encode(), name.encode(), load.encode(), watts, share, range_joules)
 
-    def __enter__(self):
+    def __enter__(self) -> Machine:
         if (self.folder / "sys/class").exists():
             self._ticker = threading.Thread(target=self._library.sim_tick_zones, args=[self._state])
             self._ticker.start()
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         self._library.sim_stop_ticking(self._state)
         if self._ticker:
             self._ticker.join()
         shutil.rmtree(self.folder)
 
-    def set(self, card=-1, **settings):
+    def set(self, card: int = -1, **settings: float) -> None:
         """Sets a card's SIM_CARD_SETTINGS, or with no card the SIM_DRIVER_SETTINGS."""
         for name, value in settings.items():
             self._library.sim_set(self._state, card, name.encode(), value)
 
-    def set_watts(self, load, watts):
+    def set_watts(self, load: str, watts: float) -> None:
         self._library.sim_set_watts(self._state, load.encode(), watts)
 
-    def joules(self, prefix="", at=None):
+    def joules(self, prefix: str = "", at: float | None = None) -> float:
         """The true running total of the loads whose names begin so, now or at a recent time.monotonic()."""
-        return self._library.sim_joules(self._state, prefix.encode(), time.monotonic() if at is None else at)
+        return float(self._library.sim_joules(self._state, prefix.encode(), time.monotonic() if at is None else at))
 
-    def driver_calls(self):
-        return self._library.sim_driver_calls(self._state)
+    def driver_calls(self) -> int:
+        return int(self._library.sim_driver_calls(self._state))
 
     @staticmethod
-    def load(load, watts, seconds):
+    def load(load: str, watts: float, seconds: float) -> list[str]:
         """A job that holds a load at some power for a while, then prints the true joules of the machine meanwhile."""
         return [str(PROGRAMS / "sim_load"), load, str(watts), str(seconds)]
 
     @staticmethod
-    def uuid(card):
+    def uuid(card: int) -> str:
         return f"GPU-5a{card}00000-1111-2222-3333-444444444444"

@@ -62,6 +62,7 @@ typedef struct sim_load {
     X(call_seconds, 0)                                                                                                 \
     X(hang, 0)
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): this is a declaration */
 #define SIM_FIELD(name, usual) _Atomic double name;
 
 typedef struct sim_card {
