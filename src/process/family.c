@@ -10,6 +10,16 @@
 #include "process/descriptors.h"
 #include "process/guardian.h"
 
+/* The kernel counts what a child had before exec, which was our own memory, in its peak. That misleads only when we are
+ * a large program that has loaded the library. */
+static double inherited_bytes(void)
+{
+    static const double LARGE_BYTES = 32 << 20, MARGIN = 1.05;
+    wr_process_info self;
+
+    return wr_process_read(getpid(), &self) && self.resident_bytes > LARGE_BYTES ? self.resident_bytes * MARGIN : 0;
+}
+
 static wattrun_status start_guardian(wr_family *family, wr_signals *signals, wattrun_error *err)
 {
     int ends[2];
@@ -39,6 +49,7 @@ wattrun_status wr_family_start(wr_family *family, wr_signals *signals, wattrun_e
     family->socket = -1;
     family->signals = signals;
     family->started = true;
+    family->inherited_bytes = inherited_bytes();
     wr_tree_start(&family->tree, getpid());
     if (family->guard != WR_GUARD_NONE)
         return start_guardian(family, signals, err);
@@ -102,7 +113,8 @@ bool wr_family_next(wr_family *family, wr_event *event)
         family->ended.cpu_seconds += event->usage.cpu_seconds;
         family->ended.read_bytes += event->usage.read_bytes;
         family->ended.write_bytes += event->usage.write_bytes;
-        family->ended.peak_memory_bytes = fmax(family->ended.peak_memory_bytes, event->usage.peak_memory_bytes);
+        if (event->usage.peak_memory_bytes > family->inherited_bytes)
+            family->ended.peak_memory_bytes = fmax(family->ended.peak_memory_bytes, event->usage.peak_memory_bytes);
     }
     return true;
 }

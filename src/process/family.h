@@ -23,6 +23,7 @@ typedef struct wr_family {
     int socket; /* poll it; -1 with no guardian, and once it has gone */
     wr_tree tree;
     wr_usage ended;
+    double inherited_bytes; /* a peak of memory up to this may be ours, not the child's */
 } wr_family;
 
 /* How each child's start went comes as an event. None is started after one that failed. */

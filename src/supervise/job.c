@@ -196,6 +196,9 @@ static void see_through(wr_watch *watch)
     watch_while(watch, has_ranks, INFINITY, INFINITY);
     wr_watch_judge(watch);
     end_stragglers(watch);
+    /* It may hold secrets, and from here on no guardian would remove it if we were killed. */
+    if (watch->job->scratch->paths[WR_SCRATCH_CONFIG])
+        unlink(watch->job->scratch->paths[WR_SCRATCH_CONFIG]);
     wr_account_end_job(&watch->account);
     meter_for_peers(watch);
     wr_account_settle(&watch->account);

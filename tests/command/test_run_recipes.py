@@ -55,7 +55,12 @@ def test_the_job_gets_the_resolved_config_and_the_folder_has_hydras_layout(wattr
 
 
 def test_placeholders(wattrun):
-    words = ["--lr={wattrun.cfg.schedule.peak}", "{wattrun.cfg.model}", "{wattrun.cfg.resume}", "{a}{wattrun.device}{wattrun."]
+    words = [
+        "--lr={wattrun.cfg.schedule.peak}",
+        "{wattrun.cfg.model}",
+        "{wattrun.cfg.resume}",
+        "{a}{wattrun.device}{wattrun.",
+    ]
     result = wattrun(*RECIPE, "lr=1e-5", "--", "printf", "%s\n", *words, env={"WATTRUN_DEVICE": "cpu"})
     assert result.stdout.splitlines() == ["--lr=1e-05", '{"width":8}', "false", "{a}cpu{wattrun."]
     assert "Did you mean {wattrun.run_dir}?" in wattrun(*RECIPE, "--", "true", "{wattrun.rundir}").stderr
@@ -81,7 +86,11 @@ def test_name_and_root_come_from_options_then_the_environment_then_the_recipe(wa
     wattrun(*RECIPE, *own, "--", "true")
     wattrun(*RECIPE, *own, "--", "true", env={"WATTRUN_ROOT": "variable"})
     wattrun(*RECIPE, *own, "--name", "given", "--root", "option", "--", "true", env={"WATTRUN_ROOT": "variable"})
-    assert [len(runs_of(*place)) for place in [("exp_8", "own"), ("exp_8", "variable"), ("given", "option")]] == [1, 1, 1]
+    assert [len(runs_of(*place)) for place in [("exp_8", "own"), ("exp_8", "variable"), ("given", "option")]] == [
+        1,
+        1,
+        1,
+    ]
 
 
 def test_resume_gives_the_same_config_whatever_has_changed_since(wattrun):
@@ -102,7 +111,10 @@ def test_resume_refuses_a_group_or_unknown_key_and_makes_no_attempt(wattrun, ove
 
 
 def test_a_restart_sets_the_resume_key(wattrun):
-    assert wattrun(*RECIPE, "--max-restarts", 1, "--", *sh("echo $0; $0"), "{wattrun.cfg.resume}").stdout == "false\ntrue\n"
+    assert (
+        wattrun(*RECIPE, "--max-restarts", 1, "--", *sh("echo $0; $0"), "{wattrun.cfg.resume}").stdout
+        == "false\ntrue\n"
+    )
 
 
 def test_secrets_reach_the_job_and_nothing_that_is_stored(wattrun):
@@ -116,7 +128,10 @@ eos_token: </s>
 """,
     )
     env = {"HF_TOKEN": "hunter2-variable", "PLAIN_NAME": "hunter2-plain"}
-    job = [*sh('stat -c "mode: %a" $WATTRUN_CONFIG; cat $WATTRUN_CONFIG >given; echo $WATTRUN_CONFIG >path'), "{wattrun.cfg.db.url}"]
+    job = [
+        *sh('stat -c "mode: %a" $WATTRUN_CONFIG; cat $WATTRUN_CONFIG >given; echo $WATTRUN_CONFIG >path'),
+        "{wattrun.cfg.db.url}",
+    ]
     result = wattrun(*RECIPE, "hub.api_key=hunter2-override", "--", *job, env=env)
     assert config_of(result) == {"mode": 600}
     assert text_of("given").count("hunter2") == 6
@@ -136,12 +151,16 @@ def test_a_requeued_job_keeps_its_config_and_gets_its_secrets_again(wattrun):
     arguments = [*RECIPE, "+token=hunter2", "--", *PRINT]
     first = config_of(wattrun(*arguments, env={"SLURM_JOB_ID": "7"}))
     write("conf/train.yaml", TRAIN.replace("0.1", "0.2"))
-    assert config_of(wattrun(*arguments, env={"SLURM_JOB_ID": "7", "SLURM_RESTART_COUNT": "1"})) == first | {"resume": True}
+    assert config_of(wattrun(*arguments, env={"SLURM_JOB_ID": "7", "SLURM_RESTART_COUNT": "1"})) == first | {
+        "resume": True
+    }
 
 
 def test_all_tasks_get_one_config_even_when_the_time_names_the_experiment(family):
     place = {"WORLD_SIZE": 2, "LOCAL_WORLD_SIZE": 2, "TORCHELASTIC_RUN_ID": family.tag}
-    tasks = [family.start(*RECIPE, "+experiment_name='${stamp}'", "--", *PRINT, env=place | {"RANK": n}) for n in (1, 0)]
+    tasks = [
+        family.start(*RECIPE, "+experiment_name='${stamp}'", "--", *PRINT, env=place | {"RANK": n}) for n in (1, 0)
+    ]
     for task in tasks:
         finish(task)
     assert text_of(tasks[0].out) == text_of(tasks[1].out) != ""
@@ -168,14 +187,23 @@ def test_a_folder_that_hydra_wrote_is_resumed(wattrun):
 
 
 @pytest.mark.parametrize(
-    ("hydra_folder", "run_folder"), [("exp", "exp"), ("exp", "exp/RUN_20240101_000000_000000"), ("exp/RUN_1", "exp/RUN_1")]
+    ("hydra_folder", "run_folder"),
+    [("exp", "exp"), ("exp", "exp/RUN_20240101_000000_000000"), ("exp/RUN_1", "exp/RUN_1")],
 )
 def test_folders_in_super_gradients_layouts_are_resumed(wattrun, hydra_folder, run_folder):
-    write(f"checkpoints/{hydra_folder}/.hydra/config.yaml", "training_hyperparams: {resume: false, run_id: null}\nextra: 1")
+    write(
+        f"checkpoints/{hydra_folder}/.hydra/config.yaml",
+        "training_hyperparams: {resume: false, run_id: null}\nextra: 1",
+    )
     write(f"checkpoints/{hydra_folder}/.hydra/overrides.yaml", "- +extra=1")
     write(f"checkpoints/{run_folder}/ckpt_latest.pth", "weights")
-    config = config_of(wattrun("resume", "exp", "--", *sh('ls "$WATTRUN_RUN_DIR/ckpt_latest.pth" >&2; cat $WATTRUN_CONFIG')))
-    assert config == {"training_hyperparams": {"resume": True, "run_id": run_folder.partition("/")[2] or None}, "extra": 1}
+    config = config_of(
+        wattrun("resume", "exp", "--", *sh('ls "$WATTRUN_RUN_DIR/ckpt_latest.pth" >&2; cat $WATTRUN_CONFIG'))
+    )
+    assert config == {
+        "training_hyperparams": {"resume": True, "run_id": run_folder.partition("/")[2] or None},
+        "extra": 1,
+    }
 
 
 @needs_shared

@@ -73,14 +73,15 @@ def only_run(name, root="checkpoints"):
 class Family:
     """Processes that a test starts, known by a variable that all their descendants inherit."""
 
-    def __init__(self):
+    def __init__(self, folder="."):
+        self._folder = folder
         self.tag = uuid.uuid4().hex
         self.env = {"TEST_FAMILY": self.tag}
         self._started = []
 
     def start(self, *arguments, env=None, program=WATTRUN, **options):
         """In a session of its own, with its output in the files .out and .err name."""
-        stem = Path(f"started-{len(self._started)}").resolve()
+        stem = Path(self._folder, f"started-{len(self._started)}").resolve()
         out, err = stem.with_suffix(".out"), stem.with_suffix(".err")
         with out.open("w") as stdout, err.open("w") as stderr:
             process = subprocess.Popen(

@@ -1,0 +1,81 @@
+"""What starting a job through wattrun costs, beside no wrapper at all and beside torchrun; and what a span costs the job."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+
+from support import CONDA, PROGRAMS, WATTRUN
+from support.machine import Machine
+
+MOST_ADDED_MS = 10
+MOST_ADDED_MB = 6
+LEAST_TORCHRUN_RATIO = 200
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+# torchrun's store listens on every interface, so it gets a network of its own, as does its peer.
+ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+
+
+def seconds_of(command: Sequence[str], env: Mapping[str, str]) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, env={**os.environ, **env}, stderr=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - start
+
+
+def added_ms(command: Sequence[str], bare: Sequence[str], env: Mapping[str, str], turns: int) -> float:
+    return 1000 * statistics.median(seconds_of(command, env) - seconds_of(bare, env) for _ in range(turns))
+
+
+def supervisor_mb(env: Mapping[str, str]) -> float:
+    """The peak resident memory of wattrun, as its job sees it after the first rows."""
+    job = ["sh", "-c", "sleep 1.2; grep VmHWM /proc/$PPID/status"]
+    line = subprocess.check_output([WATTRUN, "--quiet", "--", *job], env={**os.environ, **env})
+    return int(line.split()[1]) * 1024 / 1e6
+
+
+def verdict(is_met: bool, target: str) -> str:
+    return f"target {target}: {'met' if is_met else 'MISSED'}"
+
+
+def report_overhead() -> None:
+    plain = [WATTRUN, "--", "true"]
+    milliseconds, megabytes = added_ms(plain, ["true"], NO_GPU, 200), supervisor_mb(NO_GPU)
+    print("Added to `true`")
+    print(f"  no GPU: {milliseconds:.1f} ms ({verdict(milliseconds <= MOST_ADDED_MS, f'{MOST_ADDED_MS} ms')})")
+    print(f"  no GPU: {megabytes:.1f} MB ({verdict(megabytes <= MOST_ADDED_MB, f'{MOST_ADDED_MB} MB')})")
+    with tempfile.TemporaryDirectory() as root:
+        recorded = [WATTRUN, "--name", "bench", "--root", root, "--", "true"]
+        print(f"  no GPU, recorded: {added_ms(recorded, ['true'], NO_GPU, 50):.1f} ms")
+    with Machine(cards=2) as machine:
+        milliseconds, megabytes = added_ms(plain, ["true"], machine.env, 20), supervisor_mb(machine.env)
+    print(f"  two GPUs, waiting for their counters to settle (simulated): {milliseconds:.0f} ms, {megabytes:.1f} MB")
+
+
+def report_ranks() -> None:
+    bare = [*ISOLATED, "true"]
+    ours = added_ms([*ISOLATED, WATTRUN, "--nproc", "2", "--", "true"], bare, NO_GPU, 100)
+    torchrun = [str(CONDA / "bin/torchrun"), "--nproc-per-node", "2", "--master-port", "29500", "--no-python", "true"]
+    theirs = added_ms([*ISOLATED, *torchrun], bare, NO_GPU, 5)
+    met = verdict(theirs / ours >= LEAST_TORCHRUN_RATIO, f"{LEAST_TORCHRUN_RATIO} times")
+    print("Two ranks of `true`, from start to exit")
+    print(f"  wattrun {ours:.1f} ms, torchrun {theirs:.0f} ms: {theirs / ours:.0f} times faster ({met})")
+
+
+def report_spans() -> None:
+    count, rate = 30000, 10000
+    job = [str(PROGRAMS / "span_loop"), str(count), str(rate)]
+    result = subprocess.run([WATTRUN, "--", *job], capture_output=True, text=True, check=True)
+    inside, outside = float(result.stdout) / count, float(subprocess.check_output(job)) / count
+    lost = "some were DROPPED" if "dropped" in result.stderr else "none was dropped"
+    print(f"{rate:,} spans a second")
+    print(
+        f"  {inside * 1e6:.1f} us each ({outside * 1e6:.1f} us outside a run), {inside * rate:.1%} of the job's time; {lost}"
+    )
+
+
+if __name__ == "__main__":
+    report_overhead()
+    report_ranks()
+    report_spans()

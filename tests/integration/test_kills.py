@@ -1,0 +1,40 @@
+"""kill -9 at random moments, from the first instruction to the last."""
+
+import random
+import time
+from pathlib import Path
+
+from support.jobs import SPAN_LOOP, finish, runs_of, sh, show
+from support.machine import Machine
+
+KILLS = 200
+JOB = sh(f"(trap '' TERM; setsid sleep 100 &); seq 1000; {SPAN_LOOP} 100 1000")
+
+
+def test_every_record_opens_and_no_process_is_left(wattrun, family, tmp_path):
+    Path("job.yaml").write_text("resume: false\n")
+    start = ["--config-name", "job", "--nproc", 2, "--grace", 0.05, "--record-interval", 0.05, "--", *JOB]
+    chance = random.Random(5)
+    with Machine(cards=1, sockets=1) as machine:
+        env = machine.env | {"TMPDIR": str(tmp_path)}
+        began = time.monotonic()
+        finish(family.start("--name", "whole", *start, env=env))
+        whole_seconds = time.monotonic() - began
+
+        for turn in range(KILLS):
+            # A quarter of the kills fall on attempts of one run.
+            process = family.start(*(["resume", "whole"] if turn % 4 == 0 else ["--name", "cut", *start]), env=env)
+            # Most of the steps are in the first few milliseconds.
+            time.sleep(whole_seconds * chance.random() ** 3)
+            process.kill()
+            process.wait()
+            family.assert_gone()
+
+        statuses = [show(run)["status"] for run in runs_of("cut") if (run / "wattrun/lock").exists()]
+        assert set(statuses) <= {"interrupted", "succeeded"}
+        assert statuses.count("interrupted") > KILLS / 4
+        assert wattrun("list").stdout.count("RUN_") >= len(statuses)
+        finish(family.start("resume", "whole", env=env))
+    summary = show("whole")
+    assert summary["status"] == "succeeded"
+    assert len(summary["attempts"]) > KILLS / 20
