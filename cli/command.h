@@ -91,6 +91,9 @@ const char **cli_texts(const cli_arguments *arguments, const char *name, size_t 
 void cli_print_overview(FILE *stream);
 void cli_print_help(const cli_command *command);
 
+/* manual.c */
+void cli_print_manual(void);
+
 /* output.c */
 #define CLI_FORMAT_OPTION                                                                                              \
     {                                                                                                                  \

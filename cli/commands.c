@@ -1,6 +1,7 @@
 #include "command.h"
 
 extern const cli_command cli_choose_command;
+extern const cli_command cli_completion_command;
 extern const cli_command cli_compose_command;
 extern const cli_command cli_devices_command;
 extern const cli_command cli_list_command;
@@ -19,6 +20,7 @@ const cli_command *const cli_commands[] = {
     &cli_list_command,
     &cli_show_command,
     &cli_mark_command,
+    &cli_completion_command,
     NULL,
 };
 /* clang-format on */

@@ -63,11 +63,12 @@ void cli_print_overview(FILE *stream)
           "       wattrun SUBCOMMAND [ARGUMENT...]\n\nSubcommands:\n",
           stream);
     for (const cli_command *const *command = cli_commands; *command; command++)
-        fprintf(stream, "  %-10s%s\n", (*command)->name, (*command)->summary);
+        fprintf(stream, "  %-12s%s\n", (*command)->name, (*command)->summary);
     fputs("\nExamples:\n"
           "  wattrun -- python train.py\n"
           "  wattrun --json cost.json --carbon-intensity 380 -- python train.py\n"
           "  wattrun devices\n\n"
-          "'wattrun SUBCOMMAND --help' lists its options. 'wattrun --version' prints the version.\n",
+          "'wattrun SUBCOMMAND --help' lists its options, and 'wattrun --manual | man -l -' those of all.\n"
+          "'wattrun --version' prints the version.\n",
           stream);
 }

@@ -77,6 +77,10 @@ int main(int argc, char **argv)
     const char *first = argv[1];
     if (is_help(first) || strcmp(first, "help") == 0)
         return print_help(argv[2]);
+    if (strcmp(first, "--manual") == 0) {
+        cli_print_manual();
+        return cli_print_text("");
+    }
     if (strcmp(first, "--version") == 0) {
         printf("wattrun %s\n", wattrun_version());
         return cli_print_text("");

@@ -15,3 +15,16 @@ install(FILES cmake/wattrun-config.cmake ${PROJECT_BINARY_DIR}/wattrun-config-ve
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/wattrun.pc.in wattrun.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/wattrun.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+# The command writes these from the tables behind --help, so a cross build has none.
+if(NOT CMAKE_CROSSCOMPILING)
+    set(generated ${PROJECT_BINARY_DIR}/share)
+    add_custom_command(TARGET wattrun POST_BUILD
+        COMMAND ${CMAKE_COMMAND} -E make_directory ${generated}
+        COMMAND wattrun --manual > ${generated}/wattrun.1
+        COMMAND wattrun completion bash > ${generated}/wattrun
+        COMMAND wattrun completion zsh > ${generated}/_wattrun)
+    install(FILES ${generated}/wattrun.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+    install(FILES ${generated}/wattrun DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+    install(FILES ${generated}/_wattrun DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
+endif()

@@ -10,9 +10,9 @@ RUN_ID = "RUN_20260301_140500_000000"
 START = 1772373900.0
 
 
-def generate(folder, hosts=1, gpus=2, seconds=60):
+def generate(folder: Path, hosts: int = 1, gpus: int = 2, seconds: int = 60) -> float:
     """Gives the true joules. tests/programs/make_record.c describes the run."""
-    command = [PROGRAMS / "make_record", folder, str(hosts), str(gpus), str(seconds)]
+    command = [str(PROGRAMS / "make_record"), str(folder), str(hosts), str(gpus), str(seconds)]
     return float(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
 
 
