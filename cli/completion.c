@@ -43,28 +43,29 @@ static void print_bash_command(const cli_command *command)
 
 static void print_bash(void)
 {
-    fputs("_wattrun_offer() {\n"
-          "    local line\n"
-          "    while IFS= read -r line; do COMPREPLY+=(\"$line\"); done < <(compgen \"$@\" -- \"$current\")\n"
-          "}\n\n"
-          "_wattrun_offer_paths() {\n"
-          "    compopt -o filenames 2>/dev/null\n"
-          "    _wattrun_offer \"$1\"\n"
-          "}\n\n"
-          "_wattrun() {\n"
-          "    local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD-1]} command=run options= runs= i "
-          "name\n"
-          "    COMPREPLY=()\n"
-          "    for ((i = 1; i < COMP_CWORD; i++)); do\n"
-          "        [[ ${COMP_WORDS[i]} == -- ]] || continue\n"
-          "        if declare -F _command_offset >/dev/null; then _command_offset $((i + 1))\n"
-          "        elif ((i + 1 == COMP_CWORD)); then _wattrun_offer -c\n"
-          "        else _wattrun_offer_paths -f; fi\n"
-          "        return\n"
-          "    done\n"
-          "    if ((COMP_CWORD == 1)) && [[ $current != -* ]]; then\n"
-          "        _wattrun_offer -W 'help",
-          stdout);
+    fputs(
+        "_wattrun_offer() {\n"
+        "    local line\n"
+        "    while IFS= read -r line; do COMPREPLY+=(\"$line\"); done < <(compgen \"$@\" -- \"$current\")\n"
+        "}\n\n"
+        "_wattrun_offer_paths() {\n"
+        "    compopt -o filenames 2>/dev/null\n"
+        "    _wattrun_offer \"$1\"\n"
+        "}\n\n"
+        "_wattrun() {\n"
+        "    local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD-1]} command=run options= runs= i "
+        "name\n"
+        "    COMPREPLY=()\n"
+        "    for ((i = 1; i < COMP_CWORD; i++)); do\n"
+        "        [[ ${COMP_WORDS[i]} == -- ]] || continue\n"
+        "        if declare -F _command_offset >/dev/null; then _command_offset $((i + 1))\n"
+        "        elif ((i + 1 == COMP_CWORD)); then _wattrun_offer -c\n"
+        "        else _wattrun_offer_paths -f; fi\n"
+        "        return\n"
+        "    done\n"
+        "    if ((COMP_CWORD == 1)) && [[ $current != -* ]]; then\n"
+        "        _wattrun_offer -W 'help",
+        stdout);
     for (const cli_command *const *command = cli_commands; *command; command++)
         printf(" %s", (*command)->name);
     fputs("'\n        return\n    fi\n"
@@ -79,9 +80,9 @@ static void print_bash(void)
           "        _wattrun_offer -W \"$options\"\n"
           "    elif [[ $runs ]]; then\n"
           "        while IFS= read -r name; do\n"
-          "            [[ $name != \"$current\"* ]] || COMPREPLY+=(\"$name\")\n"
+          "            [[ $name != \"$current\"* ]] || COMPREPLY+=(\"$(printf %q \"$name\")\")\n"
           "        done < <(\"${COMP_WORDS[0]}\" completion experiments 2>/dev/null)\n"
-          "        _wattrun_offer_paths -d\n"
+          "        ((${#COMPREPLY[@]})) || _wattrun_offer_paths -d\n"
           "    fi\n"
           "}\n\n"
           "complete -F _wattrun wattrun\n",
@@ -101,7 +102,8 @@ static void print_zsh_text(const char *text)
 
 static void print_zsh_option(const cli_option *option)
 {
-    printf(" \\\n            '%s--%s%s[", option->repeats ? "*" : "", option->name, option->type == CLI_FLAG ? "" : "=");
+    printf(" \\\n            '%s--%s%s[", option->repeats ? "*" : "", option->name,
+           option->type == CLI_FLAG ? "" : "=");
     print_zsh_text(option->help);
     putchar(']');
     if (option->type != CLI_FLAG) {
@@ -156,7 +158,7 @@ static void print_zsh(void)
         printf("    %s)\n        _arguments '--help[List the options]'", (*command)->name);
         EACH_OPTION (option, *command)
             print_zsh_option(option);
-        printf(" \\\n            '*: :%s' ;;\n", takes_runs(*command) ? "_wattrun_runs" : " ");
+        printf(" \\\n            '*: :%s' ;;\n", takes_runs(*command) ? "_wattrun_runs" : "()");
     }
     fputs("    esac\n}\n\n"
           "if [[ $funcstack[1] == _wattrun ]]; then _wattrun \"$@\"; else compdef _wattrun wattrun; fi\n",

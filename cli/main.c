@@ -1,3 +1,4 @@
+#include <stdlib.h>
 #include <string.h>
 
 #include "command.h"
@@ -27,6 +28,13 @@ static bool asks_for_help(char **words)
             return true;
     }
     return false;
+}
+
+static bool has_job(char **words)
+{
+    while (*words && strcmp(*words, "--") != 0)
+        words++;
+    return *words != NULL;
 }
 
 static int complain_of_command(const char *word)
@@ -90,6 +98,12 @@ int main(int argc, char **argv)
     if (command)
         return run_command(command, argv + 2);
     bool is_option_or_override = first[0] == '-' || first[0] == '~' || strchr(first, '=');
-    command = is_option_or_override ? find_command("run") : NULL;
-    return command ? run_command(command, argv + 1) : complain_of_command(first);
+    if (is_option_or_override)
+        return run_command(find_command("run"), argv + 1);
+    if (!getenv("TORCHELASTIC_ERROR_FILE") || has_job(argv))
+        return complain_of_command(first);
+    /* torchrun swallows a -- that directly follows the program. */
+    char dashes[] = "--";
+    argv[0] = dashes;
+    return run_command(find_command("run"), argv);
 }

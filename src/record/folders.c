@@ -141,7 +141,16 @@ static const char *last_part(const char *path)
 
 bool wr_has_record(const char *run_folder)
 {
-    return holds(run_folder, WR_RECORD_FOLDER "/lock") || holds(run_folder, WR_RECORD_FOLDER "/attempt-0");
+    wr_names names = {0};
+
+    if (holds(run_folder, WR_RECORD_FOLDER "/lock") || holds(run_folder, WR_RECORD_FOLDER "/attempt-0"))
+        return true;
+    /* All that a launch leaves if it is killed in its first moment. */
+    bool is_bare = wr_text_starts_with(last_part(run_folder), WR_RUN_PREFIX) &&
+                   wr_folder_list(run_folder, &names, NULL) == WATTRUN_OK &&
+                   (names.count == 0 || (names.count == 1 && strcmp(names.items[0], WR_RECORD_FOLDER) == 0));
+    wr_names_free(&names);
+    return is_bare;
 }
 
 /* Adds the runs in TOP/BELOW, and in its folders down to `depth`, as paths from TOP. */

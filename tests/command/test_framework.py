@@ -77,3 +77,7 @@ def test_bad_input_is_named_and_nothing_happens(wattrun, arguments, status, mess
 def test_control_characters_in_a_complaint_are_escaped(wattrun):
     assert "\x1b" not in wattrun("--pue", "\x1b[2J", "--", "true", status=125).stderr
     assert "\x1b" not in wattrun("--", "\x1b[2J", status=127).stderr
+
+
+def test_the_dashes_that_torchrun_swallows_are_not_missed(wattrun):
+    assert wattrun("echo", "a", env={"TORCHELASTIC_ERROR_FILE": "/tmp/x/attempt_0/0/error.json"}).stdout == "a\n"

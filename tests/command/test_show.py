@@ -303,3 +303,9 @@ def test_list_gives_every_run_oldest_first(wattrun):
     ]
     assert rows[1][-4:] == ["-", "7.00", "J", "est."]
     assert [run["run_id"] for run in json.loads(wattrun("list", "a", "--format", "json").stdout)["runs"]] == ["RUN_2"]
+
+
+@pytest.mark.parametrize("left", ["", "wattrun"])
+def test_a_launch_killed_in_its_first_moment_reads_as_interrupted(show, left):
+    Path("checkpoints/early", RUN_ID, left).mkdir(parents=True)
+    assert (show("early")["status"], show("early")["attempts"]) == ("interrupted", [])
