@@ -20,7 +20,12 @@ static void print_lines(const char *text, const char *between)
         if (*text == '\n' && text[1])
             printf("\n%s\\&", between);
         else if (strchr("\\-'`~", *text))
-            fputs(*text == '\\' ? "\\e" : *text == '-' ? "\\-" : *text == '\'' ? "\\(aq" : *text == '`' ? "\\(ga" : "\\(ti", stdout);
+            fputs(*text == '\\'   ? "\\e"
+                  : *text == '-'  ? "\\-"
+                  : *text == '\'' ? "\\(aq"
+                  : *text == '`'  ? "\\(ga"
+                                  : "\\(ti",
+                  stdout);
         else if (*text != '\n')
             putchar(*text);
     }
@@ -31,7 +36,8 @@ static void print_option(const cli_option *option)
 {
     char heading[128];
 
-    snprintf(heading, sizeof heading, "--%s%s%s", option->name, option->value ? " " : "", option->value ? option->value : "");
+    snprintf(heading, sizeof heading, "--%s%s%s", option->name, option->value ? " " : "",
+             option->value ? option->value : "");
     fputs(".TP\n.B\n", stdout);
     print_lines(heading, "");
     print_lines(option->help, "");
@@ -77,8 +83,10 @@ void cli_print_manual(void)
     puts(".SH NAME\nwattrun \\- run a machine-learning job and say what it cost\n"
          ".SH SYNOPSIS\n.B wattrun\n[OPTION...] [OVERRIDE...] \\-\\- COMMAND...\n.br\n"
          ".B wattrun\nSUBCOMMAND [ARGUMENT...]\n"
-         ".SH DESCRIPTION\nwattrun composes a job\\(aqs Hydra recipe, picks its device, starts its ranks, meters its energy, "
-         "and keeps a record that can be resumed, compared and shown.\nEach figure is measured, estimated or absent, and "
+         ".SH DESCRIPTION\nwattrun composes a job\\(aqs Hydra recipe, picks its device, starts its ranks, meters its "
+         "energy, "
+         "and keeps a record that can be resumed, compared and shown.\nEach figure is measured, estimated or absent, "
+         "and "
          "says which.\nData goes to stdout, and messages to stderr.\n"
          ".SH SUBCOMMANDS");
     for (const cli_command *const *command = cli_commands; *command; command++)
@@ -88,7 +96,9 @@ void cli_print_manual(void)
         printf(".TP\n.B %s\n", VARIABLES[i][0]);
         print_lines(VARIABLES[i][1], "");
     }
-    puts(".SH EXIT STATUS\n.B run\nand\n.B resume\nexit as the job did: 128 plus the number of a signal that ended it, 126 or "
-         "127 if it could not be started, and 125 for a failure of their own before it began.\nThe other subcommands exit "
+    puts(".SH EXIT STATUS\n.B run\nand\n.B resume\nexit as the job did: 128 plus the number of a signal that ended it, "
+         "126 or "
+         "127 if it could not be started, and 125 for a failure of their own before it began.\nThe other subcommands "
+         "exit "
          "with 2 for bad input, and 1 for any other failure.");
 }

@@ -88,7 +88,9 @@ def test_completion(prefix, shell):
         "zsh": f"fpath=('{prefix}/share/zsh/site-functions' $fpath); autoload -U compinit; compinit -u -D",
     }
     environment = os.environ | {"PATH": f"{prefix}/bin:{os.environ['PATH']}", "TERM": "vt100", "PS1": "ready> "}
-    child = pexpect.spawn(require(shell), ["--norc" if shell == "bash" else "-f"], env=environment, dimensions=(50, 300))
+    child = pexpect.spawn(
+        require(shell), ["--norc" if shell == "bash" else "-f"], env=environment, dimensions=(50, 300)
+    )
     child.sendline(setup[shell] + "; set -o emacs")
     for typed, completed in {
         "res\t": "resume",
