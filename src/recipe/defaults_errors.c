@@ -55,6 +55,16 @@ static bool append_absolute_form(wr_repository *repository, const wr_default *en
     return true;
 }
 
+static void append_plugin_advice(const char *group, wattrun_error *err)
+{
+    wr_error_append(err, ". Hydra's plugins need Python. To do without one, add ");
+    if (wr_text_ends_with(group, "_logging"))
+        wr_error_append(err, "hydra/job_logging=default hydra/hydra_logging=default");
+    else
+        wr_error_append(err, "%s=%s", group,
+                        strstr(group, "launcher") || strstr(group, "sweeper") ? "basic" : "default");
+}
+
 static void set_primary_not_found(wr_repository *repository, const char *path, wattrun_error *err)
 {
     char *folder = realpath(repository->locations[0].path, NULL);
@@ -86,8 +96,7 @@ wattrun_status wr_default_not_found(wr_repository *repository, const wr_default 
     else if (!append_absolute_form(repository, entry, err))
         append_options(repository, group, name, err);
     if (is_hydras)
-        wr_error_append(err, ". Hydra's plugins need Python: to do without this one, add the override %s=%s", group,
-                        strstr(group, "launcher") || strstr(group, "sweeper") ? "basic" : "default");
+        append_plugin_advice(group, err);
     else if (unreadable)
         wr_error_append(err, ". %s://%s needs Python: give its folder in hydra.searchpath as file://FOLDER",
                         unreadable->scheme, unreadable->path);

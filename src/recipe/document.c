@@ -85,8 +85,8 @@ static void copy_head(const char *text, size_t length, char *head)
     head[used] = '\0';
 }
 
-wattrun_status wr_document_package(const char *name, const char *text, size_t length, char **package,
-                                   wattrun_error *err)
+wattrun_status wr_document_package(const wr_logger *logger, const char *name, const char *text, size_t length,
+                                   char **package, wattrun_error *err)
 {
     char head[HEADER_CHARACTERS * 4 + 1];
     const char *found = NULL;
@@ -114,6 +114,9 @@ wattrun_status wr_document_package(const char *name, const char *text, size_t le
         *gap = '\0';
         found = strcmp(wr_text_trim(key), "@package") == 0 ? wr_text_trim(value) : found;
     }
+    if (!found && rest && (wr_text_starts_with(rest, "# @package ") || strstr(rest, "\n# @package ")))
+        wr_log(logger, WATTRUN_LOG_WARNING,
+               "%s: Hydra ignores a '# @package' that is not at the very top, before --- and any comment", name);
     *package = found ? strdup(found) : NULL;
     return found && !*package ? wr_fail_memory(err) : WATTRUN_OK;
 }

@@ -12,7 +12,7 @@ wattrun_status wr_document_read(wattrun_recipe *recipe, const char *name, const 
                                 wattrun_value **out, wattrun_error *err);
 
 /* What follows "# @package", which the caller frees, or NULL. */
-wattrun_status wr_document_package(const char *name, const char *text, size_t length, char **package,
-                                   wattrun_error *err);
+wattrun_status wr_document_package(const wr_logger *logger, const char *name, const char *text, size_t length,
+                                   char **package, wattrun_error *err);
 
 #endif

@@ -54,8 +54,10 @@ static wattrun_status expand_link(wattrun_recipe *recipe, wattrun_value *node, w
     wattrun_value *copy = NULL;
     wattrun_status status = wr_follow(recipe, entry->value, &target, NULL);
 
-    if (status == WATTRUN_ERROR_LIMIT || status == WATTRUN_ERROR_MEMORY)
-        status = wr_follow(recipe, entry->value, &target, err);
+    if (status == WATTRUN_ERROR_MEMORY)
+        status = wr_fail_memory(err);
+    else if (status == WATTRUN_ERROR_LIMIT)
+        status = wr_follow(recipe, entry->value, &target, err); /* again, for the message */
     else if (status != WATTRUN_OK || !wr_is_node(target))
         status = WATTRUN_OK;
     else if ((status = wr_charge(recipe, wr_value_weight(target), err)) == WATTRUN_OK)

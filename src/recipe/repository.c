@@ -192,7 +192,7 @@ static wattrun_status parse(wr_repository *r, const char *file, const char *text
     if (r->bytes_read > WR_YAML_LARGEST_BYTES)
         return wr_fail(err, WATTRUN_ERROR_LIMIT, "with %s, the recipe's files are past the limit of %d MiB", file,
                        WR_YAML_LARGEST_BYTES >> 20);
-    WR_TRY(wr_document_package(file, text, length, &config->package, err));
+    WR_TRY(wr_document_package(&r->recipe->logger, file, text, length, &config->package, err));
     WR_TRY(wr_document_read(r->recipe, file, text, length, &config->tree, err));
     config->source = (uint32_t)r->recipe->sources.count;
     config->file = r->recipe->sources.items[config->source - 1];

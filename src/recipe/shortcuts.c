@@ -71,8 +71,9 @@ static wattrun_status apply(wattrun_recipe *recipe, const shortcut *s, wattrun_e
     if (value->kind == WATTRUN_KIND_NULL) {
         wattrun_value_free(value);
         /* Nothing was asked for, so a target that is absent or needs Python is left for the job. */
-        if (copy_of(recipe, s->targets[0], &value, NULL) != WATTRUN_OK)
-            return WATTRUN_OK;
+        wattrun_status filled = copy_of(recipe, s->targets[0], &value, err);
+        if (filled != WATTRUN_OK)
+            return filled == WATTRUN_ERROR_MEMORY || filled == WATTRUN_ERROR_LIMIT ? filled : WATTRUN_OK;
         targets = 1;
     }
     wattrun_status status = put(recipe, s->key, value, err);

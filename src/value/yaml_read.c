@@ -47,6 +47,19 @@ static const char *text_at(const reader *r, yaml_mark_t mark)
     return "";
 }
 
+/* Text pasted from a web page has them, and they cannot be seen. */
+static void mention_no_break_space(const reader *r)
+{
+    const char *found = memmem(r->input->text, r->input->length, "\xC2\xA0", 2);
+    size_t line = 1;
+
+    if (!found)
+        return;
+    for (const char *at = r->input->text; at < found; at++)
+        line += *at == '\n';
+    wr_error_append(r->err, ". Line %zu has a no-break space (U+00A0), which YAML does not take for a space", line);
+}
+
 static wattrun_status report_syntax(reader *r)
 {
     const yaml_parser_t *parser = &r->parser;
@@ -65,6 +78,10 @@ static wattrun_status report_syntax(reader *r)
         wr_error_append(r->err, " %s that starts on line %zu", parser->context, parser->context_mark.line + 1);
     if (*at == '{' && at > r->input->text && at[-1] == '$')
         wr_error_append(r->err, ". Inside [] or {}, put quotes around an interpolation");
+    else if (*at == '`')
+        wr_error_append(r->err, ". YAML reserves the backtick: is this a Markdown fence?");
+    else
+        mention_no_break_space(r);
     return located(r, origin, WATTRUN_ERROR_INVALID);
 }
 

@@ -1,8 +1,10 @@
 import json
+import os
+import subprocess
 from pathlib import Path
 
 import pytest
-from support import BUILD
+from support import BUILD, PROGRAMS, require
 from support.recipe_bombs import BOMBS, resolve_and_measure, write_tree
 
 TREE = {
@@ -90,6 +92,7 @@ def test_errors_say_where(compose, content, words):
         ({"main": "defaults: [override hydra/job_logging: none]\na: 1", "g/x": ""}, "+g=x", "put _self_ first"),
         ({"main": "hydra: {searchpath: ['pkg://lib']}"}, "+g=x", "pkg://lib needs Python"),
         ({"main": "defaults: [g: x]", "g/x": "# @package _group_\na: 1"}, "+b=1", "Delete the header"),
+        ({"main": "defaults: [g: x]", "g/x": "---\n# @package _global_\na: 1"}, "+b=1", "at the very top"),
         ({"main": "a: 1"}, "hydra.mode=MULTIRUN", "sweeps are not supported"),
     ],
 )
@@ -138,3 +141,13 @@ def test_limits_and_cycles_are_refused(title):
 def test_a_large_mapping_of_links_is_within_the_limits(compose):
     text = "k0: 1\n" + "".join(f"k{n}: ${{k{n - 1}}}\n" for n in range(1, 100_000))
     assert compose("--resolve", files={"main": text}).stdout == "".join(f"k{n}: 1\n" for n in range(100_000))
+
+
+def test_a_locale_with_decimal_commas_changes_nothing(tmp_path):
+    """The command sets no locale, but a program that loads the library may."""
+    subprocess.run([require("localedef"), "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de"], check=True)
+    text = "a: 1.5\nb: x${a}${div:1,4}\nc: ${now:%b}\nd: é\n"
+    command = [PROGRAMS / "compose_in_locale", write_tree(Path("conf"), {"main": text}), "+e=str(2.5)", "+f=1.25"]
+    environment = os.environ | {"LOCPATH": str(tmp_path), "LC_ALL": "de"}
+    printed = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", check=True).stdout
+    assert printed == "0,5\na: 1.5\nb: x1.50.25\nc: Dec\nd: é\ne: '2.5'\nf: 1.25\n"

@@ -51,6 +51,8 @@ static void faults_are_placed_and_named(void **state)
         {"a: 1\t# c", "1:5: found a tab"},
         {"a: caf\xE9", "1:7: the byte 0xE9 is not UTF-8"},
         {"a: 0123456\x7F", "1:11: the control character U+007F"},
+        {"a:\xC2\xA0x\nb: 1", "Line 1 has a no-break space"},
+        {"```yaml\na: 1", "Markdown fence"},
         {"a: *b", "has no anchor"},
         {"a: [${b}]", "put quotes around an interpolation"},
         {"a: 1\n---\nb: 2", "a second document"},
