@@ -1,4 +1,4 @@
-"""What starting a job through wattrun costs, beside no wrapper at all and beside torchrun; and what a span costs the job."""
+"""What starting a job through wattrun costs, beside no wrapper and beside torchrun; and what a span costs."""
 
 import os
 import statistics
@@ -69,10 +69,8 @@ def report_spans() -> None:
     result = subprocess.run([WATTRUN, "--", *job], capture_output=True, text=True, check=True)
     inside, outside = float(result.stdout) / count, float(subprocess.check_output(job)) / count
     lost = "some were DROPPED" if "dropped" in result.stderr else "none was dropped"
-    print(f"{rate:,} spans a second")
-    print(
-        f"  {inside * 1e6:.1f} us each ({outside * 1e6:.1f} us outside a run), {inside * rate:.1%} of the job's time; {lost}"
-    )
+    print(f"{rate:,} spans a second: {lost}")
+    print(f"  {inside * 1e6:.1f} us each ({outside * 1e6:.1f} us outside a run), {inside * rate:.1%} of the job's time")
 
 
 if __name__ == "__main__":

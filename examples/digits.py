@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
+from threadpoolctl import threadpool_limits
 
 
 def main() -> None:
@@ -16,7 +17,9 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=100)
     parser.add_argument("--width", type=int, default=256, help="of each of the two hidden layers")
     parser.add_argument("--lr", type=float, default=0.001)
+    parser.add_argument("--threads", type=int, default=1, help="more only spin on a network this small")
     arguments = parser.parse_args()
+    threadpool_limits(arguments.threads)
 
     images, labels = load_digits(return_X_y=True)
     train_x, test_x, train_y, test_y = train_test_split(images / 16, labels, random_state=0)

@@ -164,23 +164,25 @@ void wr_launch_id(const wattrun_ranks *ranks, wr_buffer *id)
     }
 }
 
-static bool is_positive(const char *name)
+void wr_restart_id(const wattrun_ranks *ranks, wr_buffer *id)
+{
+    if (wr_variable("SLURM_JOB_ID"))
+        add_variables(id, (const char *const[]){"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", NULL});
+    else if (wr_launcher_speaks_torch(ranks))
+        add_torchrun_id(ranks, id);
+}
+
+static int count_in(const char *name)
 {
     uint64_t number;
 
-    return wr_parse_u64(variable_or(name, ""), &number) && number > 0;
+    return wr_parse_u64(variable_or(name, ""), &number) && number < INT_MAX / 2 ? (int)number : 0;
 }
 
-bool wr_restart_id(const wattrun_ranks *ranks, wr_buffer *id)
+int wr_launcher_restarts(const wattrun_ranks *ranks)
 {
-    bool under_torch = wr_launcher_speaks_torch(ranks);
-
-    if (wr_variable("SLURM_JOB_ID"))
-        add_variables(id, (const char *const[]){"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", NULL});
-    else if (under_torch)
-        add_torchrun_id(ranks, id);
-    return (wr_variable("SLURM_JOB_ID") && is_positive("SLURM_RESTART_COUNT")) ||
-           (under_torch && is_positive("TORCHELASTIC_RESTART_COUNT"));
+    return (wr_variable("SLURM_JOB_ID") ? count_in("SLURM_RESTART_COUNT") : 0) +
+           (wr_launcher_speaks_torch(ranks) ? count_in("TORCHELASTIC_RESTART_COUNT") : 0);
 }
 
 /* The socket is bound on every address, as torch's store will be, but never listens. */

@@ -19,8 +19,9 @@ bool wr_launcher_speaks_torch(const wattrun_ranks *ranks);
 /* Adds text that all tasks of one launch share, and as far as the launcher allows, no other launch. */
 void wr_launch_id(const wattrun_ranks *ranks, wr_buffer *id);
 
-/* Adds text that stays the same when Slurm requeues the job or torchrun restarts it, or nothing if neither could.
- * Returns whether that has happened. */
-bool wr_restart_id(const wattrun_ranks *ranks, wr_buffer *id);
+/* Adds text that stays the same when Slurm requeues the job or torchrun restarts it, or nothing if neither could. */
+void wr_restart_id(const wattrun_ranks *ranks, wr_buffer *id);
+/* How often that has happened. */
+int wr_launcher_restarts(const wattrun_ranks *ranks);
 
 #endif

@@ -116,6 +116,7 @@ static void add_launch(const wr_run *run, wattrun_value *facts)
     wr_names names = {0};
 
     wr_map_set(facts, "launcher", wr_string(task->launcher.launcher));
+    wr_set_count(facts, "launcher_restarts", wr_launcher_restarts(&task->launcher));
     wr_map_set(facts, "slurm_job_id", wr_string(wr_variable("SLURM_JOB_ID")));
     wr_set_count(facts, "world_size", run->place.world_size);
     if (!run->folder)

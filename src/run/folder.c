@@ -1,20 +1,13 @@
 /* Which folder and attempt a run is: a new one, one that is resumed, or one that its launcher has started again. */
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/hash.h"
 #include "process/launcher.h"
 #include "record/attempt.h"
-#include "record/secrets.h"
 #include "run/state.h"
-#include "value/json.h"
-
-/* In the checkpoint root, or in the record of a run that is resumed. */
-#define LAUNCHES ".launches"
 
 static const double BUSY_PAUSE_SECONDS = 0.25;
 
@@ -89,53 +82,6 @@ wattrun_status wr_run_find_saved(wr_run *run, const char *which, wattrun_error *
     return return_to_working_folder(run, err);
 }
 
-/* The file that names the folder of this command in this job, for when the launcher starts the job again. Leaves the
- * path empty if it never will. */
-static wattrun_status find_trail(const wr_run *run, char path[PATH_MAX], bool *was_restarted, wattrun_error *err)
-{
-    const wattrun_run_options *options = &run->options;
-    wr_buffer id = {0};
-    size_t words = 0;
-
-    *was_restarted = wr_restart_id(&run->task.launcher, &id);
-    path[0] = '\0';
-    if (id.length == 0)
-        return wr_buffer_check(&id, err);
-    while (options->command[words])
-        words++;
-    wattrun_value *given = wr_list();
-    wr_list_add(given, wr_string(options->name));
-    wr_list_add(given, wr_string(options->config_name));
-    wr_list_add(given, wr_string(options->run_id));
-    wr_list_add(given, wr_mask_words(options->overrides, options->override_count));
-    /* A script may well give other arguments the second time, such as --resume. */
-    wr_list_add(given, wr_mask_words(options->command, options->name || options->run_id ? 0 : words));
-    wr_json_write(&id, given, 0);
-    wattrun_value_free(given);
-    snprintf(path, PATH_MAX, "%s/" LAUNCHES "/job-%016" PRIx64, run->root, wr_hash(id.data, id.length));
-    wattrun_status status = wr_buffer_check(&id, err);
-    wr_buffer_free(&id);
-    return status;
-}
-
-static wattrun_status follow_trail(wr_run *run, const char *trail, wattrun_error *err)
-{
-    wr_buffer text = {0};
-    wattrun_status status = WATTRUN_OK;
-
-    if (wr_file_read(trail, PATH_MAX, &text, NULL) == WATTRUN_OK && wr_buffer_text(&text)[0] == '/' &&
-        wr_is_folder(text.data))
-        status = set_text(&run->folder, text.data, text.length, err);
-    wr_buffer_free(&text);
-    return status;
-}
-
-static wattrun_status leave_trail(const wr_run *run, const char *top, const char *trail, wattrun_error *err)
-{
-    WR_TRY(wr_make_folders(top, err));
-    return wr_file_replace(trail, run->folder, strlen(run->folder), 0666, err);
-}
-
 static wattrun_status create(wr_run *run, wattrun_error *err)
 {
     wattrun_error failure;
@@ -173,34 +119,39 @@ static wattrun_status continue_saved(wr_run *run, wattrun_error *err)
     return wr_run_load_config(run, 0, err);
 }
 
-static wattrun_status take_folder(wr_run *run, const char *top, wattrun_error *err)
+static wattrun_status take_earlier_folder(wr_run *run, wattrun_error *err)
 {
-    bool resumes = run->continues, was_restarted;
-    char trail[PATH_MAX];
-    wattrun_error failure;
     int count;
 
-    WR_TRY(find_trail(run, trail, &was_restarted, err));
-    if (!resumes && was_restarted && trail[0])
-        WR_TRY(follow_trail(run, trail, err));
-    if (!run->folder) {
-        WR_TRY(create(run, err));
-        if (trail[0] && !run->has_disk_failed)
-            WR_TRY(wr_run_survive_disk(run, leave_trail(run, top, trail, &failure), &failure, err));
-        return lock(run, false, err);
-    }
-    WR_TRY(lock(run, was_restarted, err));
+    WR_TRY(lock(run, wr_launcher_restarts(&run->task.launcher) > 0, err));
     WR_TRY(wr_attempt_count(run->folder, &count, err));
-    if (resumes && count != run->attempt)
+    if (run->continues && count != run->attempt)
         return wr_fail(err, WATTRUN_ERROR_BUSY, "cannot resume: another attempt of %s has just been made", run->folder);
     run->attempt = count;
-    return resumes || count == 0 ? WATTRUN_OK : continue_saved(run, err);
+    return run->continues || count == 0 ? WATTRUN_OK : continue_saved(run, err);
+}
+
+static wattrun_status take_folder(wr_run *run, wattrun_error *err)
+{
+    wattrun_error failure;
+
+    if (run->continues)
+        return take_earlier_folder(run, err);
+    WR_TRY(wr_requeue_find(run, err));
+    if (run->folder) {
+        wr_log(&run->logger, WATTRUN_LOG_INFO, "the job was started again, so it continues %s", run->folder);
+        WR_TRY(take_earlier_folder(run, err));
+    } else {
+        WR_TRY(create(run, err));
+        WR_TRY(run->has_disk_failed ? WATTRUN_OK : lock(run, false, err));
+    }
+    return wr_run_survive_disk(run, wr_requeue_note(run, &failure), &failure, err);
 }
 
 static wattrun_status lead(wr_run *run, const char *top, wattrun_error *err)
 {
     wattrun_error failure, disk;
-    wattrun_status status = take_folder(run, top, &failure);
+    wattrun_status status = take_folder(run, &failure);
 
     if (status == WATTRUN_OK)
         status = wr_run_choose_master(run, true, &failure);
@@ -240,8 +191,8 @@ wattrun_status wr_run_settle_folder(wr_run *run, wattrun_error *err)
     if (!run->name)
         return wr_run_choose_master(run, false, err);
     if (run->continues)
-        snprintf(top, sizeof top, "%s/" WR_RECORD_FOLDER "/" LAUNCHES, run->folder);
+        snprintf(top, sizeof top, "%s/" WR_RECORD_FOLDER "/" WR_LAUNCHES, run->folder);
     else
-        snprintf(top, sizeof top, "%s/" LAUNCHES, run->root);
+        snprintf(top, sizeof top, "%s/" WR_LAUNCHES, run->root);
     return run->task.number == 0 ? lead(run, top, err) : follow(run, top, err);
 }

@@ -9,6 +9,9 @@
 #include "supervise/job.h"
 #include "supervise/ranks.h"
 
+/* Where tasks meet: in the checkpoint root, or in the record of a run that is resumed. */
+#define WR_LAUNCHES ".launches"
+
 /* This process among the wattruns of one launch. */
 typedef struct wr_task {
     wattrun_ranks launcher; /* what started us */
@@ -130,6 +133,11 @@ wattrun_status wr_run_settle_folder(wr_run *run, wattrun_error *err);
 /* Says once that the record cannot be written. Anything but a lack of memory is then no failure. */
 wattrun_status wr_run_survive_disk(wr_run *run, wattrun_status status, const wattrun_error *failure,
                                    wattrun_error *err);
+
+/* requeue.c */
+/* Sets run->folder if the launcher has started this run before. */
+wattrun_status wr_requeue_find(wr_run *run, wattrun_error *err);
+wattrun_status wr_requeue_note(const wr_run *run, wattrun_error *err);
 
 /* meeting.c */
 /* Tells the other tasks of the folder and the master, or of `failure` if that is not NULL. */

@@ -114,7 +114,8 @@ def test_a_warning_signal_arrives_exactly_once(family, mode, env, count, to_all)
 
 
 def test_each_restart_is_an_attempt_with_a_fresh_port(wattrun):
-    script = "[ $RANK = 0 ] || exit 0; echo $WATTRUN_ATTEMPT $TORCHELASTIC_RESTART_COUNT $MASTER_PORT; [ $WATTRUN_ATTEMPT = 2 ]"
+    script = """[ $RANK = 0 ] || exit 0
+        echo $WATTRUN_ATTEMPT $TORCHELASTIC_RESTART_COUNT $MASTER_PORT; [ $WATTRUN_ATTEMPT = 2 ]"""
     result = wattrun("--nproc", 2, "--max-restarts", 5, "--master-port", 1234, "--json", "s.json", "--", *sh(script))
     attempts, counts, ports = zip(*map(str.split, result.stdout.splitlines()))
     assert attempts == counts == ("0", "1", "2")

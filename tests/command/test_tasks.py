@@ -183,6 +183,31 @@ def test_a_job_that_its_launcher_starts_again_continues_the_run(family, place, r
     assert [len(show(run)["attempts"]) for run in runs_of("a")] == [2, 1]
 
 
+def test_each_run_of_a_requeued_sweep_keeps_its_own_folder(wattrun):
+    def step(restarts, seed, *more, status=0):
+        env = {"SLURM_JOB_ID": "7", "SLURM_RESTART_COUNT": str(restarts)}
+        wattrun(
+            "--name",
+            "a",
+            "--",
+            *sh("echo $0 >>$WATTRUN_RUN_DIR/seeds; exit $1"),
+            seed,
+            status,
+            *more,
+            env=env,
+            status=status,
+        )
+
+    step(0, 1)
+    step(0, 2, status=1)
+    step(1, 1)
+    step(1, 2, status=1)
+    step(1, 3, status=1)
+    step(2, 3, "--resume")
+    step(2, 4)
+    assert [text_of(run / "seeds").split() for run in runs_of("a")] == [["1", "1"], ["2", "2"], ["3", "3"], ["4"]]
+
+
 def test_tasks_resume_a_run_together(family):
     launch(family, [{}], "--name", "a", "--nproc", 2, "--", *sh("echo $WATTRUN_ATTEMPT $RANK $WORLD_SIZE"))
     assert launch(family, [slurm(rank, [2, 1]) for rank in range(3)], "resume", "a") == [

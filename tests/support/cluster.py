@@ -1,4 +1,4 @@
-"""Hosts that are namespaces of this machine, and a two-node Slurm on them. Nothing in them can reach another machine."""
+"""Hosts that are namespaces of this machine, and a two-node Slurm on them. They can reach no other machine."""
 
 import os
 import shutil
