@@ -8,6 +8,7 @@ from __future__ import annotations
 import ctypes
 import json
 import logging
+import multiprocessing
 import os
 import random
 import statistics
@@ -231,6 +232,8 @@ def run_case(case: Case) -> Outcome:
             if case.fault:
                 machine.set(0, lost=0)
                 machine.set(hang=0)
+        for wrap_watcher in multiprocessing.active_children() if machine.sockets else []:
+            wrap_watcher.terminate()  # Zeus's, which would find their files gone
     outcome.zeus_failure = zeus.failure
     return outcome
 
