@@ -11,7 +11,7 @@ import numpy as np
 @hydra.main(version_base=None, config_path="conf", config_name="fit")
 def main(cfg: Any) -> None:
     state_file = Path(cfg.output_dir, "state.json")
-    state = {"step": 0, "weights": [0.0] * (cfg.model.degree + 1)}
+    state: dict[str, Any] = {"step": 0, "weights": [0.0] * (cfg.model.degree + 1)}
     if cfg.resume and state_file.exists():
         state = json.loads(state_file.read_text())
 

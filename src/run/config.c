@@ -82,11 +82,13 @@ static wattrun_status pin(wr_run *run, wattrun_error *err)
 /* Hydra names a job after its script. */
 static void name_job(const char *const *command, char *name, size_t size)
 {
-    const char *script = command[0];
+    size_t at = 0;
 
-    for (; *command && !wr_text_ends_with(script, ".py"); command++)
-        script = wr_text_ends_with(*command, ".py") ? *command : script;
-    wr_text_copy(name, size, strrchr(script, '/') ? strrchr(script, '/') + 1 : script);
+    while (command[at + 1] && !wr_text_ends_with(command[at], ".py"))
+        at++;
+    const char *script = wr_text_ends_with(command[at], ".py") ? command[at] : command[0];
+    const char *slash = strrchr(script, '/');
+    wr_text_copy(name, size, slash ? slash + 1 : script);
     if (wr_text_ends_with(name, ".py"))
         name[strlen(name) - strlen(".py")] = '\0';
 }

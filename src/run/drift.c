@@ -7,7 +7,7 @@
 
 static void add_value(wr_buffer *out, const wattrun_value *value)
 {
-    if (wattrun_value_kind(value) == WATTRUN_KIND_NULL)
+    if (!value || value->kind == WATTRUN_KIND_NULL)
         wr_buffer_add_text(out, "unset");
     else if (value->kind == WATTRUN_KIND_STRING)
         wr_buffer_add_text(out, value->text);

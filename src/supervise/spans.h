@@ -30,8 +30,8 @@ typedef struct wr_spans {
     bool refused_name;
 } wr_spans;
 
-/* `spans` is a wr_spans. */
-void wr_spans_take(void *spans, const wr_mark *mark);
+/* `context` is a wr_spans. */
+void wr_spans_take(void *context, const wr_mark *mark);
 /* Shares what the job's CPU time has grown by among the spans that were open meanwhile. */
 void wr_spans_note_cpu(wr_spans *spans, double time, double cpu_seconds);
 /* Ends what our own job, or else the host's other tasks, left open. */

@@ -62,7 +62,7 @@ def test_a_killed_run_reads_as_interrupted_and_attempts_add_up(wattrun, family):
     with Machine(cards=1) as machine:
         job = sh("[ $WATTRUN_ATTEMPT = 1 ] && exec sleep 0.3; exec sleep 100")
         process = family.start("--name", "a", "--record-interval", 0.05, "--", *job, env=machine.env)
-        run = wait_for(lambda: [run for run in runs_of("a") if (run / "wattrun/lock").exists()])[0]
+        run = wait_for(lambda: runs_of("a"))[0]
         wait_for(lambda: (show(run)["duration_seconds"] or 0) > 0.4)
         assert show(run)["status"] == "running"
         assert "still running" in wattrun("resume", "a", status=125).stderr

@@ -30,7 +30,7 @@ def test_every_record_opens_and_no_process_is_left(wattrun, family, tmp_path):
             process.wait()
             family.assert_gone()
 
-        statuses = [show(run)["status"] for run in runs_of("cut") if (run / "wattrun/lock").exists()]
+        statuses = [show(run)["status"] for run in runs_of("cut")]
         assert set(statuses) <= {"interrupted", "succeeded"}
         assert statuses.count("interrupted") > KILLS / 4
         assert wattrun("list").stdout.count("RUN_") >= len(statuses)

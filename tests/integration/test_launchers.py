@@ -32,7 +32,7 @@ def test_four_tasks_report_the_energy_that_one_does(host, slurm, family, launche
         "srun": ["srun", "-N1", "-n4", *task],
         "mpirun": [require("mpirun"), "--allow-run-as-root", "--oversubscribe", "-n", 4, *task],
         "torchrun": [*TORCHRUN, *task],
-        "around torchrun": [WATTRUN, "--name", "a", "--", *TORCHRUN, WATTRUN, "run", "--", *JOB],
+        "around torchrun": [WATTRUN, "--name", "a", "--", *TORCHRUN, WATTRUN, "--", *JOB],
     }[launcher]
     with Machine(cards=2, sockets=1) as machine:
         finish((slurm.launch if launcher == "srun" else host.start)(family, *command, env=machine.env))
