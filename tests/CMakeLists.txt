@@ -32,6 +32,10 @@ foreach(source ${programs})
     target_link_libraries(${name} PRIVATE test_support)
 endforeach()
 
+foreach(function malloc calloc realloc strdup strndup write mkdir rename)
+    target_link_options(fail_each PRIVATE LINKER:--wrap=${function})
+endforeach()
+
 # fuzz/fuzz_TOPIC.c is a libFuzzer target. Other builds compile it too, so that it cannot rot.
 file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/fuzz_*.c)
 foreach(source ${fuzzers})

@@ -160,7 +160,7 @@ static wattrun_value *read_entries(const char *folder, const char *prefix)
             wr_list_add(entries, entry);
         }
     }
-    if (wattrun_value_count(entries) > 1)
+    if (entries && entries->count > 1)
         qsort(entries->entries, entries->count, sizeof *entries->entries, compare_dates);
     wr_names_free(&names);
     return entries;

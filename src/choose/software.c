@@ -34,11 +34,8 @@ wattrun_status wr_add_contents(wattrun_value *list, const char *path, wattrun_er
         return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "%s is not an ordinary file", path);
     if (fd < 0)
         return wr_fail_errno(err, errno, "cannot read %s", path);
-    while ((count = read(fd, block, sizeof block)) > 0) {
-        uint64_t both[] = {hash, wr_hash(block, (size_t)count)};
-
-        hash = wr_hash(both, sizeof both);
-    }
+    while ((count = read(fd, block, sizeof block)) > 0)
+        hash = (hash << 7 | hash >> 57) * 0x9E3779B97F4A7C15U + wr_hash(block, (size_t)count);
     int failure = count < 0 ? errno : 0;
     close(fd);
     if (failure)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/number.h"
 #include "recipe/evaluate.h"
 #include "recipe/messages.h"
 #include "value/python.h"
@@ -53,7 +54,14 @@ bool wr_path_next(wr_path *path)
 bool wr_path_index(const wr_path *path, int64_t *index)
 {
     wattrun_value *number;
+    const char *end = path->key;
+    uint64_t plain;
 
+    /* Needs no memory, so that a lack of it cannot pass for a missing item. */
+    if (wr_scan_u64(&end, &plain) && end == path->key + path->length && plain <= INT64_MAX) {
+        *index = (int64_t)plain;
+        return true;
+    }
     if (wr_python_int(path->key, path->length, &number, NULL) != WATTRUN_OK)
         return false;
     *index = wattrun_value_int(number, INT64_MAX);

@@ -20,7 +20,7 @@ void wr_copy_field(wattrun_value *map, const wattrun_value *from, const char *ke
 {
     const wattrun_value *item = wattrun_value_get(from, key);
 
-    wr_map_set(map, key, item ? wr_value_copy(item) : wr_null());
+    wr_map_set(map, key, from && from->failed ? NULL : wr_value_copy(item));
 }
 
 void wr_map_update(wattrun_value *map, const wattrun_value *from)

@@ -103,7 +103,7 @@ static wattrun_value *copy_contents(const wattrun_value *value)
 
 wattrun_value *wr_value_copy(const wattrun_value *value)
 {
-    wattrun_value *copy = value ? copy_contents(value) : wr_null();
+    wattrun_value *copy = !value ? wr_null() : value->failed ? NULL : copy_contents(value);
 
     if (value && copy) {
         copy->kind = value->kind;

@@ -1,0 +1,43 @@
+"""Memory runs out, or the disk fills, at each step in turn. Set WATTRUN_FAIL_STRIDE=1 to leave no allocation out."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import PROGRAMS
+from support.records import generate
+
+MAIN = """
+defaults: [_self_, {model: small}]
+lr: 0.1
+gone: 1
+api_key: hunter2hunter2
+base: &base {a: 1.5, b: [x, "y z"]}
+merged: {<<: *base, c: "${base.b.1}-${oc.env:ABSENT,none}-${now:%Y}"}
+width: ${mul:${model.width},2}
+"""
+
+
+@pytest.mark.parametrize(
+    ("scenario", "kind", "stride"),
+    [
+        ("compose", "allocation", 1),
+        ("show", "allocation", 7),
+        ("run", "allocation", 61),
+        ("run", "write", 1),
+        ("choose", "allocation", 401),
+        ("choose", "write", 1),
+    ],
+)
+def test_a_failure_is_clear_or_changes_nothing(scenario, kind, stride):
+    Path("conf/model").mkdir(parents=True)
+    Path("conf/main.yaml").write_text(MAIN)
+    Path("conf/model/small.yaml").write_text("width: 8")
+    Path("conf/model/large.yaml").write_text("defaults: [small]\nwidth: 64")
+    generate(Path("generated"), hosts=2, gpus=1, seconds=3)
+    command = [PROGRAMS / "fail_each", scenario, kind, os.environ.get("WATTRUN_FAIL_STRIDE", str(stride))]
+    result = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert int(result.stdout) > 5
+    assert [path for path in Path("checkpoints").rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()] == []
