@@ -3,10 +3,12 @@
 import subprocess
 import sys
 
+import pytest
 from support import SHARED, WATTRUN, needs_shared
 
 
 @needs_shared
+@pytest.mark.timeout(900)  # thousands of sanitized processes
 def test_every_case_matches_hydra():
     check = subprocess.run([sys.executable, SHARED / "recipes/check", WATTRUN], capture_output=True, text=True)
     assert check.returncode == 0, check.stdout + check.stderr
