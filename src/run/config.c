@@ -249,9 +249,10 @@ static wattrun_status store_as_hydra_does(const wr_run *run, wattrun_error *err)
 {
     char folder[PATH_MAX];
 
-    snprintf(folder, sizeof folder, "%s/.hydra", run->folder);
-    if (wr_is_folder(folder))
+    snprintf(folder, sizeof folder, "%s/.hydra/config.yaml", run->folder);
+    if (wr_is_file(folder))
         return WATTRUN_OK;
+    *strrchr(folder, '/') = '\0';
     WR_TRY(store(wr_value_copy(wattrun_recipe_root(run->recipe)), folder, "config.yaml", err));
     WR_TRY(store(wr_mask_words(run->options.overrides, run->options.override_count), folder, "overrides.yaml", err));
     wattrun_value *settings = wr_map();

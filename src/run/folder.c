@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "process/launcher.h"
 #include "record/attempt.h"
+#include "record/journal_read.h"
 #include "run/state.h"
 
 static const double BUSY_PAUSE_SECONDS = 0.25;
@@ -37,11 +38,21 @@ static wattrun_status set_text(char **field, const char *text, size_t length, wa
 
 static wattrun_status read_facts(wr_run *run, wattrun_error *err)
 {
+    wr_names journals = {0};
     int found;
 
     wattrun_value_free(run->saved);
     run->continues = true;
-    return wr_saved_facts(run->folder, run->attempt, &run->saved, &found, err);
+    WR_TRY(wr_saved_facts(run->folder, run->attempt, &run->saved, &found, err));
+    /* An attempt that was killed before it saved anything has no journal either, and never started its job. */
+    if (found >= 0 && found < run->attempt - 1)
+        wr_list_journals(run->folder, run->attempt - 1, &journals, NULL);
+    if (journals.count > 0 && run->task.number == 0)
+        wr_log(&run->logger, WATTRUN_LOG_WARNING,
+               "attempt %d could not save its config and command, so those of attempt %d are used", run->attempt - 1,
+               found);
+    wr_names_free(&journals);
+    return WATTRUN_OK;
 }
 
 static wattrun_status return_to_working_folder(wr_run *run, wattrun_error *err)

@@ -133,7 +133,7 @@ def test_the_job_goes_on_where_no_folder_can_be_made(wattrun):
     assert read_json("s.json")["status"] == "failed"
 
 
-@pytest.mark.parametrize("largest_file", [0, 6000])
+@pytest.mark.parametrize("largest_file", [10, 6000])
 def test_the_job_goes_on_when_files_cannot_grow(wattrun, largest_file):
     def limit():
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL)

@@ -110,6 +110,20 @@ def test_resume_refuses_a_group_or_unknown_key_and_makes_no_attempt(wattrun, ove
     assert len(show("train")["attempts"]) == 1
 
 
+def test_resume_says_so_when_the_last_attempt_saved_nothing(wattrun):
+    wattrun(*RECIPE, "--", *PRINT)
+    wattrun("resume", "train", "lr=0.7")
+    (only_run("train") / "wattrun/attempt-1/attempt.json").unlink()
+    result = wattrun("resume", "train")
+    assert "those of attempt 0 are used" in result.stderr
+    assert config_of(result)["lr"] == 0.1
+
+
+def test_hydra_output_dir_is_the_experiments_folder(wattrun):
+    write("conf/train.yaml", "root: null\nexperiment_name: a\nout: ${hydra_output_dir:${root},${experiment_name}}")
+    assert config_of(wattrun(*RECIPE, "--root", "r", "--", *PRINT))["out"] == str(only_run("a", "r").parent)
+
+
 def test_a_restart_sets_the_resume_key(wattrun):
     assert (
         wattrun(*RECIPE, "--max-restarts", 1, "--", *sh("echo $0; $0"), "{wattrun.cfg.resume}").stdout

@@ -4,7 +4,7 @@ import random
 import time
 from pathlib import Path
 
-from support.jobs import SPAN_LOOP, finish, runs_of, sh, show
+from support.jobs import SPAN_LOOP, finish, runs_of, sh, show, wait_for_text
 from support.machine import Machine
 
 KILLS = 200
@@ -38,3 +38,14 @@ def test_every_record_opens_and_no_process_is_left(wattrun, family, tmp_path):
     summary = show("whole")
     assert summary["status"] == "succeeded"
     assert len(summary["attempts"]) > KILLS / 20
+
+
+def test_a_kill_loses_at_most_the_last_two_seconds(family):
+    process = family.start("--name", "a", "--", *sh("echo ready; sleep 100"))
+    wait_for_text(process.out, "ready")
+    began = time.monotonic()
+    time.sleep(3.9)
+    lived_seconds = time.monotonic() - began
+    process.kill()
+    family.assert_gone()
+    assert show("a")["duration_seconds"] >= lived_seconds - 2
