@@ -62,6 +62,9 @@ typedef enum wr_escaping {
 /* Adds what reads back as exactly this text. */
 void wr_expression_escape(wr_buffer *out, const char *text, size_t length, wr_escaping escaping);
 
+/* expression_glance.c. Whether OmegaConf takes the string in unparsed, so that a fault shows only when it is read. */
+bool wr_expression_looks_simple(const wattrun_value *string);
+
 bool wr_is_interpolation(const wattrun_value *value);
 /* ??? */
 bool wr_is_missing(const wattrun_value *value);

@@ -151,6 +151,8 @@ static wattrun_status check_each(const wattrun_recipe *recipe, const wattrun_val
     if (!wr_is_interpolation(value))
         return WATTRUN_OK;
     wattrun_status status = wr_expression_parse(expression, value->text, value->length, WR_GRAMMAR_TEXT, err);
+    if (status == WATTRUN_ERROR_INTERPOLATION && wr_expression_looks_simple(value))
+        return WATTRUN_OK;
     if (status == WATTRUN_ERROR_INTERPOLATION)
         wr_error_append(err, ". For a plain ${, write \\${");
     if (status != WATTRUN_OK) {

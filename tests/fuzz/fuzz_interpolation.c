@@ -34,6 +34,20 @@ static void check_escaping(wattrun_recipe *recipe, const wattrun_value *plain)
     wattrun_recipe_close(again);
 }
 
+/* A config that is turned into text shows its strings as written, so pinning must change that text. Such a result also
+ * changes when a key is added. */
+static bool shows_the_root(wattrun_recipe *recipe, const wattrun_value *before)
+{
+    if (!before || wattrun_recipe_set(recipe, NULL, "added", NULL, WATTRUN_SET_ADD, NULL) != WATTRUN_OK)
+        return false;
+    wattrun_value *after = resolved(recipe, 0);
+    if (after)
+        wattrun_value_free(wr_entry_remove(after, &after->entries[after->count - 1]));
+    bool differs = !wr_value_equal(before, after);
+    wattrun_value_free(after);
+    return differs;
+}
+
 static void exercise(wattrun_recipe *recipe)
 {
     wattrun_value *plain = resolved(recipe, 0);
@@ -45,7 +59,7 @@ static void exercise(wattrun_recipe *recipe)
     if (wr_recipe_pin(recipe, NULL) != WATTRUN_OK)
         abort();
     wattrun_value *pinned = resolved(recipe, plain ? 0 : WATTRUN_RESOLVE_KEEP_BROKEN);
-    if (plain && !wr_value_equal(plain, pinned))
+    if (plain && !wr_value_equal(plain, pinned) && !shows_the_root(recipe, pinned))
         abort();
     wattrun_value_free(pinned);
     wattrun_value_free(plain);

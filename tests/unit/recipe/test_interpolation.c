@@ -65,6 +65,8 @@ static void failures_have_their_own_status(void **state)
         {"${m.l.${n}}", WATTRUN_ERROR_INTERPOLATION, "must give a string"},
         {"${class:torch.nn.ReLU}", WATTRUN_ERROR_UNSUPPORTED, "'class' is not built in"},
         {"${oc.evn:HOME}", WATTRUN_ERROR_UNSUPPORTED, "did you mean 'oc.env'"},
+        {"${:1.0}", WATTRUN_ERROR_INTERPOLATION, "expected a key"},
+        {"${add:1,\n2} ${m.l[0] \n}", WATTRUN_ERROR_INTERPOLATION, "expected a value"},
         {"${div:1,0}", WATTRUN_ERROR_INTERPOLATION, "division by zero"},
     };
 
