@@ -102,6 +102,11 @@ static void check_record(void)
         exit(1);
     }
     wattrun_value_free(summary);
+    /* Or each run would have one more to list, and so one more allocation to fail. */
+    char *aside = wr_format("checkpoints/%s", strrchr(folder, '/') + 1);
+    if (!aside || rename(folder, aside) != 0)
+        exit(1);
+    free(aside);
     free(folder);
 }
 
