@@ -35,13 +35,19 @@ set_target_properties(wattrun_static PROPERTIES EXPORT_NAME static)
 if(NOT APPLE)
     # A thread stuck in a driver outlives its meter, so its code must stay mapped.
     target_link_options(wattrun_shared PRIVATE LINKER:-z,nodelete)
+    # A libyaml or json-c that is linked in must not meet another in the same process.
+    target_link_options(wattrun_shared PRIVATE LINKER:--exclude-libs,ALL)
 endif()
 
 wattrun_glob_sources(command_sources cli)
 add_executable(wattrun ${command_sources})
 target_link_libraries(wattrun PRIVATE wattrun_static)
 
-include(cmake/Install.cmake)
+if(SKBUILD)
+    include(cmake/Wheel.cmake)
+else()
+    include(cmake/Install.cmake)
+endif()
 
 if(WATTRUN_TESTS)
     enable_testing()

@@ -43,7 +43,7 @@ demo: all
 
 bench: build-tests
 	@scripts/setup integration bench
-	@for benchmark in bench/bench_*.py; do echo "== $$benchmark"; PYTHONPATH=tests $(PYTHON) $$benchmark || exit; done
+	@for benchmark in bench/bench_*.py; do echo "== $$benchmark"; PYTHONPATH=tests:python $(PYTHON) $$benchmark || exit; done
 
 clean:
 	rm -rf build

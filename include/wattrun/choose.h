@@ -36,6 +36,7 @@ typedef struct wattrun_choose_options {
 
     bool force;                     /* benchmark again, and replace what is cached */
     bool no_cache;                  /* neither read nor write it */
+    const char *cache_folder;       /* by default wattrun/choices under XDG_CACHE_HOME */
     const char *const *key_files;   /* whose contents join the key */
     const char *const *ignore_keys; /* config keys to leave out of it */
     const char *const *keep_keys;   /* config keys to put back */
@@ -50,8 +51,8 @@ typedef struct wattrun_choose_options {
 WATTRUN_API wattrun_status wattrun_choose(const wattrun_choose_options *options, wattrun_value **answer,
                                           wattrun_error *err);
 
-/* The variables that a candidate sets, as a map. For "cpu" they hide the GPUs of every vendor. */
-WATTRUN_API wattrun_status wattrun_candidate_environment(const char *candidate, wattrun_value **out,
+/* {name, environment, overrides}: what makes a job that candidate. For "cpu" the variables hide every vendor's GPUs. */
+WATTRUN_API wattrun_status wattrun_candidate_describe(const char *candidate, wattrun_value **out,
                                                          wattrun_error *err);
 
 /* {folder, entries}, oldest first. */

@@ -104,5 +104,8 @@ WATTRUN_API wattrun_status wattrun_sample_to_value(const wattrun_sample *sample,
                                                    wattrun_error *err);
 WATTRUN_API void wattrun_sample_free(wattrun_sample *sample);
 
+/* For a CPU with no sensor: an estimate from its busy time, at 3.5 W a CPU. The ends of its range may be NULL. */
+WATTRUN_API double wattrun_estimate_cpu_joules(double cpu_seconds, double *low_joules, double *high_joules);
+
 WATTRUN_END_DECLS
 #endif

@@ -20,6 +20,7 @@
 #include "choose/measurement.h"
 #include "choose/standings.h"
 #include "process/launcher.h"
+#include "record/folders.h"
 #include "value/documents.h"
 #include "value/json.h"
 
@@ -52,14 +53,14 @@ static wattrun_status hash_of(const wattrun_value *value, uint64_t *hash, wattru
     return WATTRUN_OK;
 }
 
-wattrun_status wr_cache_open(wr_cache *cache, const wattrun_value *key, wattrun_error *err)
+wattrun_status wr_cache_open(wr_cache *cache, const char *folder, const wattrun_value *key, wattrun_error *err)
 {
     uint64_t job, whole;
 
     *cache = (wr_cache){.key = key, .lock = -1};
     WR_TRY(hash_of(wattrun_value_get(key, "job"), &job, err));
     WR_TRY(hash_of(key, &whole, err));
-    WR_TRY(find_folder(&cache->folder, err));
+    WR_TRY(folder && *folder ? wr_absolute_path(folder, &cache->folder, err) : find_folder(&cache->folder, err));
     wr_snprintf(cache->job_prefix, sizeof cache->job_prefix, "%016" PRIx64 "-", job);
     cache->path = wr_format("%s/%s%016" PRIx64 ".json", cache->folder, cache->job_prefix, whole);
     return cache->path ? WATTRUN_OK : wr_fail_memory(err);

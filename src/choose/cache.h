@@ -11,8 +11,8 @@ typedef struct wr_cache {
     int lock;
 } wr_cache;
 
-/* Touches no file. Close the cache even if this fails. */
-wattrun_status wr_cache_open(wr_cache *cache, const wattrun_value *key, wattrun_error *err);
+/* Touches no file. `folder` may be NULL. Close the cache even if this fails. */
+wattrun_status wr_cache_open(wr_cache *cache, const char *folder, const wattrun_value *key, wattrun_error *err);
 void wr_cache_close(wr_cache *cache);
 
 /* {measured_unix_seconds, key, entrants, warnings}, or NULL for a miss, which is also what a damaged entry is. */

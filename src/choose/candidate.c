@@ -106,14 +106,14 @@ void wr_candidate_free(wr_candidate *candidate)
     wr_names_free(&candidate->overrides);
 }
 
-wattrun_status wattrun_candidate_environment(const char *candidate, wattrun_value **out, wattrun_error *err)
+wattrun_status wattrun_candidate_describe(const char *candidate, wattrun_value **out, wattrun_error *err)
 {
     wr_candidate parsed;
     wattrun_status status = wr_candidate_parse(candidate ? candidate : "", &parsed, err);
 
     *out = NULL;
     if (status == WATTRUN_OK) {
-        wattrun_value *map = wr_map();
+        wattrun_value *whole = wr_map(), *map = wr_map(), *overrides = wr_list();
 
         for (size_t i = 0; i < parsed.environment.count; i++) {
             const char *setting = parsed.environment.items[i];
@@ -121,7 +121,12 @@ wattrun_status wattrun_candidate_environment(const char *candidate, wattrun_valu
 
             wr_map_set_entry(map, wr_string_sized(setting, length), wr_string(setting + length + 1));
         }
-        status = wr_value_finish(map, out, err);
+        for (size_t i = 0; i < parsed.overrides.count; i++)
+            wr_list_add(overrides, wr_string(parsed.overrides.items[i]));
+        wr_map_set(whole, "name", wr_string(parsed.name));
+        wr_map_set(whole, "environment", map);
+        wr_map_set(whole, "overrides", overrides);
+        status = wr_value_finish(whole, out, err);
     }
     wr_candidate_free(&parsed);
     return status;

@@ -2,9 +2,20 @@
 
 #include <math.h>
 
+#include <wattrun/meter.h>
+
 #include "value/documents.h"
 
 static const double JOULES_PER_KWH = 3.6e6;
+
+double wattrun_estimate_cpu_joules(double cpu_seconds, double *low_joules, double *high_joules)
+{
+    if (low_joules)
+        *low_joules = cpu_seconds * WR_LOW_WATTS_PER_CPU;
+    if (high_joules)
+        *high_joules = cpu_seconds * WR_HIGH_WATTS_PER_CPU;
+    return cpu_seconds * WR_USUAL_WATTS_PER_CPU;
+}
 
 static double given_or(const wattrun_value *facts, const char *key, double fallback)
 {

@@ -12,6 +12,10 @@ WATTRUN = str(BUILD / "wattrun")
 PROGRAMS = BUILD / "tests"
 SHARED = ROOT.parent / "shared"
 
+# Lets this process and its children import the package from the checkout.
+os.environ["WATTRUN_LIBRARY"] = str(BUILD / "libwattrun.so")
+PYTHON_PACKAGE = {"PYTHONPATH": str(ROOT / "python")}
+
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 TOOLS = Path(os.environ.get("WATTRUN_TOOLS", CACHE / "wattrun-dev"))
 CONDA = TOOLS / "conda"

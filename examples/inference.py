@@ -1,0 +1,52 @@
+"""Generates text with a real language model, and reports joules a token. Needs transformers and torch.
+
+    python examples/inference.py
+    wattrun -- python examples/inference.py      # the summary then has the same, for the span `generate`
+"""
+
+import argparse
+import time
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+import wattrun
+
+PROMPT = "The energy that a computer uses depends on"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--model", default="distilbert/distilgpt2", help="a name on the Hugging Face hub, or a folder")
+    parser.add_argument("--tokens", type=int, default=128)
+    arguments = parser.parse_args()
+    device = wattrun.device_config.device
+    tokenizer = AutoTokenizer.from_pretrained(arguments.model)
+    model = AutoModelForCausalLM.from_pretrained(arguments.model).to(device)
+    prompt = tokenizer(PROMPT, return_tensors="pt").to(device)
+
+    @torch.inference_mode()  # type: ignore[untyped-decorator, unused-ignore]
+    def generate(count: int) -> list[int]:
+        options = {"min_new_tokens": count, "max_new_tokens": count, "repetition_penalty": 1.3}
+        output = model.generate(**prompt, **options, pad_token_id=tokenizer.eos_token_id)
+        return list(output[0, prompt["input_ids"].shape[1] :].tolist())
+
+    generate(4)
+    with wattrun.HostEnergyMonitor() as monitor:
+        cpu_before = time.process_time()
+        with monitor.sample(settle=True) as used, wattrun.span("generate") as span:
+            tokens = generate(arguments.tokens)
+            span.add(tokens=len(tokens))
+        cpu_seconds = time.process_time() - cpu_before
+
+    print(PROMPT + tokenizer.decode(tokens))
+    print(f"\n{len(tokens)} tokens in {used.duration_seconds:.2f} s")
+    if "energy_joules" not in used.unmeasured:
+        print(f"measured: {used.energy_joules / len(tokens):.3f} J a token, within {used.uncertainty_joules / len(tokens):.3f}")
+    if {"cpu_energy_joules", "other_energy_joules"} <= set(used.unmeasured):
+        joules, low, high = wattrun.estimate_cpu_joules(cpu_seconds / len(tokens))
+        print(f"estimated for the CPU, which has no sensor: {joules:.3f} J a token ({low:.3f} to {high:.3f})")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""One trial of `choose_training_device`, in a process of its own."""
