@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import compileall
 import json
 import os
 import statistics
 import subprocess
 import sys
 
+from support import ROOT
 from support.machine import Machine
 
 # Each is run in a new interpreter, so that nothing is loaded beforehand.
@@ -35,9 +37,11 @@ OURS = MEASURE.format(
 )
 ZEUS = MEASURE.format(
     open="import os, zeus.device.cpu.rapl, zeus.monitor\n"
-    "zeus.device.cpu.rapl.RAPL_DIR = os.environ['WATTRUN_SYSFS'] + '/class/powercap/intel-rapl'\n"
+    "rapl = zeus.device.cpu.rapl\n"
+    "rapl.RAPL_DIR = rapl.CONTAINER_RAPL_DIR = os.environ['WATTRUN_SYSFS'] + '/class/powercap/intel-rapl'\n"
     "monitor = zeus.monitor.ZeusMonitor(gpu_indices=[0, 1], cpu_indices=[0])",
-    window="monitor.begin_window('w', sync_execution=False)\n    monitor.end_window('w', sync_execution=False).total_energy",
+    window="monitor.begin_window('w', sync_execution=False)\n"
+    "    monitor.end_window('w', sync_execution=False).total_energy",
 )
 
 
@@ -50,10 +54,13 @@ def measure(source: str, environment: dict[str, str], windows: int) -> list[floa
 
 def compare(label: str, ours: float, theirs: float, unit: str, least: float) -> None:
     verdict = "met" if theirs / ours >= least else "MISSED"
-    print(f"  {label}: {ours:.3g} {unit}, Zeus {theirs:.4g}: {theirs / ours:.1f} times faster (target {least}: {verdict})")
+    print(
+        f"  {label}: {ours:.3g} {unit}, Zeus {theirs:.4g}: {theirs / ours:.1f} times faster (target {least}: {verdict})"
+    )
 
 
 def main() -> None:
+    compileall.compile_dir(ROOT / "python", quiet=1)  # as pip does
     with Machine(cards=2, sockets=1) as machine:
         # With no daemon named, Zeus opens no connection.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("ZEUSD")} | machine.env

@@ -1,16 +1,15 @@
 """Generates text with a real language model, and reports joules a token. Needs transformers and torch.
 
-    python examples/inference.py
-    wattrun -- python examples/inference.py      # the summary then has the same, for the span `generate`
+python examples/inference.py
+wattrun -- python examples/inference.py      # the summary then has the same, for the span `generate`
 """
 
 import argparse
 import time
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
-
 import wattrun
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 PROMPT = "The energy that a computer uses depends on"
 
@@ -42,7 +41,8 @@ def main() -> None:
     print(PROMPT + tokenizer.decode(tokens))
     print(f"\n{len(tokens)} tokens in {used.duration_seconds:.2f} s")
     if "energy_joules" not in used.unmeasured:
-        print(f"measured: {used.energy_joules / len(tokens):.3f} J a token, within {used.uncertainty_joules / len(tokens):.3f}")
+        joules, bound = used.energy_joules / len(tokens), used.uncertainty_joules / len(tokens)
+        print(f"measured: {joules:.3f} J a token, within {bound:.3f}")
     if {"cpu_energy_joules", "other_energy_joules"} <= set(used.unmeasured):
         joules, low, high = wattrun.estimate_cpu_joules(cpu_seconds / len(tokens))
         print(f"estimated for the CPU, which has no sensor: {joules:.3f} J a token ({low:.3f} to {high:.3f})")

@@ -29,8 +29,7 @@ _NAMES = {
         "RecipeNotFoundError SystemCallError UnsupportedError WattrunError"
     ),
     "folders": (
-        "get_checkpoints_dir_path get_ckpt_local_path get_latest_run_id "
-        "get_project_checkpoints_dir_path read_summary"
+        "get_checkpoints_dir_path get_ckpt_local_path get_latest_run_id get_project_checkpoints_dir_path read_summary"
     ),
     "gpus": (
         "count_gpus get_device_memory_allocated_percent get_device_memory_usage_percent "

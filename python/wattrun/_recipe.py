@@ -42,7 +42,7 @@ class RecipeOptions(ctypes.Structure):
 
 
 class Recipe:
-    """Owns the handle. Objects that resolvers return stay here, and the library holds a text that stands in for each."""
+    """Owns the handle. Objects that resolvers return stay here, and in the library a text stands in for each."""
 
     def __init__(self, now: float | None = None) -> None:
         self.handle = c_void_p()

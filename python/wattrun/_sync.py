@@ -12,7 +12,11 @@ if TYPE_CHECKING:
 def wait_for_cuda() -> None:
     """Does nothing unless PyTorch has already started CUDA, so it never imports or starts anything."""
     cuda = sys.modules.get("torch.cuda") or getattr(sys.modules.get("torch"), "cuda", None)
-    if cuda is None or not getattr(cuda, "is_initialized", bool)() or getattr(cuda, "is_current_stream_capturing", bool)():
+    if (
+        cuda is None
+        or not getattr(cuda, "is_initialized", bool)()
+        or getattr(cuda, "is_current_stream_capturing", bool)()
+    ):
         return
     cuda.synchronize()
     # Waiting on a card that this process has not used would make a context there, and take its memory.

@@ -24,7 +24,18 @@ class Pointer(c_void_p):
     """As a result, ctypes leaves a subclass as it is, so it can be passed straight back."""
 
 
-for _name in ("at", "key_at", "string", "new_null", "new_bool", "new_int", "new_float", "new_string", "new_list", "new_map"):
+for _name in (
+    "at",
+    "key_at",
+    "string",
+    "new_null",
+    "new_bool",
+    "new_int",
+    "new_float",
+    "new_string",
+    "new_list",
+    "new_map",
+):
     getattr(quick, f"wattrun_value_{_name}").restype = Pointer
 quick.wattrun_value_bool.restype = c_bool
 quick.wattrun_value_int.restype = c_int64

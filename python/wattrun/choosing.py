@@ -103,7 +103,9 @@ class DeviceChoice:
 
     def to_dict(self) -> dict[str, Any]:
         data = _to_dict(self, always=4)
-        data.update({name: result.to_dict() for name, result in vars(self).items() if name.endswith("_result") and result})
+        data.update(
+            {name: result.to_dict() for name, result in vars(self).items() if name.endswith("_result") and result}
+        )
         return {**data, "results": [result.to_dict() for result in self.results]} if self.results else data
 
     @classmethod

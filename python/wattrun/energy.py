@@ -11,7 +11,7 @@ from . import _native
 from ._native import blocking, quick
 from ._sync import waiter
 from .errors import ArgumentError, ClosedError
-from .sample import EnergySample, OwnedSample, fill, mark_unmeasured
+from .sample import EnergySample, OwnedSample, counts_a_device, fill, mark_unmeasured
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -170,8 +170,7 @@ class HostEnergyMonitor(EnergyMonitor):
             return sample
 
     def _measures(self) -> bool:
-        sample = self._describe()
-        return any(device["counted"] for device in sample.devices)
+        return counts_a_device(self._describe())
 
     @staticmethod
     def available() -> bool:

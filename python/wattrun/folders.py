@@ -30,7 +30,9 @@ def project_root() -> str | None:
 def _is_installed(script: str) -> bool:
     """A tool such as pytest or ipykernel says nothing of where the project is."""
     folder = os.path.dirname(os.path.abspath(script))
-    return folder == os.path.dirname(sys.executable) or not {"site-packages", "dist-packages"}.isdisjoint(folder.split(os.sep))
+    return folder == os.path.dirname(sys.executable) or not {"site-packages", "dist-packages"}.isdisjoint(
+        folder.split(os.sep)
+    )
 
 
 def _checkpoints_package(project: str) -> str | None:
@@ -65,7 +67,9 @@ def get_checkpoints_dir_path(
     The root is `ckpt_root_dir`, else WATTRUN_ROOT, else the project's own ``checkpoints`` package or folder.
     """
     root = checkpoint_root(ckpt_root_dir)
-    _native.make_text(quick.wattrun_experiment_folder, _native.encode(experiment_name, "experiment_name"), os.fsencode(root))
+    _native.make_text(
+        quick.wattrun_experiment_folder, _native.encode(experiment_name, "experiment_name"), os.fsencode(root)
+    )
     if run_id is not None and (b"/" in _native.encode(run_id, "run_id") or run_id in (".", "..")):
         raise ArgumentError(f"{run_id!r} cannot name a run: it must be one folder of the experiment")
     return os.path.join(root, experiment_name, *([run_id] if run_id else []))

@@ -23,7 +23,10 @@ class Ranks(ctypes.Structure):
     _fields_ = (
         ("size", c_size_t),
         ("launcher", c_char_p),
-        *((name, c_int) for name in ("rank", "world_size", "local_rank", "local_world_size", "node_rank", "node_count")),
+        *(
+            (name, c_int)
+            for name in ("rank", "world_size", "local_rank", "local_world_size", "node_rank", "node_count")
+        ),
     )
 
 

@@ -11,7 +11,7 @@ from . import _recipe
 from .folders import get_checkpoints_dir_path
 
 # The library has its own of these. OmegaConf needs Python's.
-_FOR_OMEGACONF: dict[str, Callable[..., Any]] = {
+_FOR_OMEGACONF: dict[str, Any] = {
     "add": lambda *terms: sum(terms),
     "mul": lambda *factors: functools.reduce(operator.mul, factors),
     "div": lambda dividend, divisor: dividend / divisor,

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import functools
+import itertools
 import struct
-from ctypes import c_char_p, c_double, c_size_t, c_uint64, c_void_p
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_size_t, c_uint64, c_void_p
 from dataclasses import dataclass
 
 from . import _native
@@ -27,6 +29,15 @@ _NUMBERS = (
 _unpack_numbers = struct.Struct("8dQ8d").unpack_from
 
 
+class NativeDevice(ctypes.Structure):
+    """As much of it as is read here."""
+
+    _fields_ = (
+        *((name, c_char_p) for name in ("id", "name", "vendor", "component", "method", "note")),
+        ("counted", c_bool),
+    )
+
+
 class NativeSample(ctypes.Structure):
     _fields_ = (
         *((name, c_uint64 if name == "num_snapshots" else c_double) for name in _NUMBERS),
@@ -34,6 +45,7 @@ class NativeSample(ctypes.Structure):
         ("device_name", c_char_p),
         ("energy_method", c_char_p),
         ("device_count", c_size_t),
+        ("devices", POINTER(POINTER(NativeDevice))),
     )
 
 
@@ -111,16 +123,28 @@ class EnergySample(_HasSource):
         return vars(self)
 
 
+_BLANK = {name: value for name, value in vars(EnergySample()).items() if value != ()}
+_decode = functools.cache(decode)
+
+
 def fill(sample: EnergySample, source: OwnedSample) -> None:
     native = NativeSample.from_address(source.value or 0)
     fields = sample.__dict__
+    fields.update(_BLANK)
     for name, number in zip(_NUMBERS, _unpack_numbers(native)):
-        fields[name] = number if number == number else 0.0
-    fields["vendor"] = decode(native.vendor)
-    fields["device_name"] = decode(native.device_name)
-    fields["energy_method"] = decode(native.energy_method)
+        if number == number:
+            fields[name] = number
+    fields["vendor"] = _decode(native.vendor)
+    fields["device_name"] = _decode(native.device_name)
+    fields["energy_method"] = _decode(native.energy_method)
     fields["device_count"] = native.device_count
     sample._source = source
+
+
+def counts_a_device(sample: EnergySample) -> bool:
+    """For one that has just been filled. Converting its `devices` would load modules that a monitor does not need."""
+    devices = NativeSample.from_address((sample._source and sample._source.value) or 0).devices
+    return any(device.contents.counted for device in itertools.takewhile(bool, devices))
 
 
 def mark_unmeasured(sample: EnergySample, code: str, message: str) -> None:

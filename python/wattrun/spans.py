@@ -69,7 +69,7 @@ class Span:
             if self._wait:
                 self._wait()
         finally:
-            array = (Count * len(counts))(*counts.items())
+            array = (Count * len(counts))(*(Count(*count) for count in counts.items()))
             _native.call(quick.wattrun_span_end, marker, self._name, array, c_size_t(len(counts)))
 
     def __call__(self, function: Function) -> Function:
@@ -91,7 +91,9 @@ class Span:
         if inspect.isasyncgenfunction(function):
             raise TypeError("a span cannot decorate an async generator: use it as a block inside")
         is_coroutine, is_generator = inspect.iscoroutinefunction(function), inspect.isgeneratorfunction(function)
-        return cast(Function, functools.wraps(function)(awaiting if is_coroutine else yielding if is_generator else calling))
+        return cast(
+            Function, functools.wraps(function)(awaiting if is_coroutine else yielding if is_generator else calling)
+        )
 
 
 def _add_counts(counts: dict[bytes, float], units: dict[str, SupportsFloat]) -> None:

@@ -164,7 +164,10 @@ class SystemMonitor:
         for i, gpu in enumerate(gpus_of(sample)):
             yield f"gpu.usage_percent/device_{i}", gpu["mean_utilization_pct"]
             yield f"gpu.memory_usage_percent/device_{i}", gpu["mean_memory_busy_pct"]
-            yield f"gpu.memory_allocated_percent/device_{i}", percent(gpu["mean_memory_used_gb"], gpu["memory_total_gb"])
+            yield (
+                f"gpu.memory_allocated_percent/device_{i}",
+                percent(gpu["mean_memory_used_gb"], gpu["memory_total_gb"]),
+            )
             if self.extra_gpu_stats:
                 yield f"gpu.temperature_c/device_{i}", gpu["mean_temperature_c"]
                 yield f"gpu.power_usage_w/device_{i}", gpu["mean_power_watts"]

@@ -172,7 +172,9 @@ def _cache_key(job: BenchmarkWorkerConfig, arrays: dict[str, Any], worker: dict[
     if "pickled" in worker:  # it may read any key of the model
         tables["model"] = {key: value for key, value in job.seawrd_config.get("model", {}).items() if "name" not in key}
     # The library puts the CPU and the GPUs into every key itself.
-    overhead = BenchmarkCache(tables, arrays["input_features"].shape[1], _version("tensorflow"), _version("keras"), [], "", None)
+    overhead = BenchmarkCache(
+        tables, arrays["input_features"].shape[1], _version("tensorflow"), _version("keras"), [], "", None
+    )
     return {
         **overhead.to_overhead(),
         "shapes": [array.shape for array in arrays.values()],

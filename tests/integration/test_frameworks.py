@@ -16,7 +16,13 @@ QUIET = PYTHON_PACKAGE | {"OMP_NUM_THREADS": "1", "HF_HUB_DISABLE_TELEMETRY": "1
 CONFIG = {
     "model": {"num_layers": 2, "num_neurons": 16, "num_outputs": 1, "activation": "relu", "use_normalisation": True},
     "training": {"batch_size": 32, "shuffle": True},
-    "compile": {"loss": "mse", "optimiser": "adam", "learning_rate": 0.02, "metrics": ["mae"], "steps_per_execution": 2},
+    "compile": {
+        "loss": "mse",
+        "optimiser": "adam",
+        "learning_rate": 0.02,
+        "metrics": ["mae"],
+        "steps_per_execution": 2,
+    },
     "device": {"min_gpu_speedup": 1.2},
 }
 
@@ -33,7 +39,9 @@ def metered(wattrun):
 
 
 def train(metered, name, env):
-    printed, summary = metered(Path(__file__).parent / "jobs/with_callbacks.py", name, env=env | {"HF_HUB_OFFLINE": "1"})
+    printed, summary = metered(
+        Path(__file__).parent / "jobs/with_callbacks.py", name, env=env | {"HF_HUB_OFFLINE": "1"}
+    )
     (epoch,) = summary["spans"]
     assert (epoch["name"], epoch["counts"]) == ("epoch", {"samples": 100})
     return json.loads(printed.splitlines()[-1]), epoch

@@ -9,12 +9,11 @@ from pathlib import Path
 
 import numpy
 import pytest
+import wattrun
 from hypothesis import given
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 from support import WATTRUN
-
-import wattrun
 from wattrun import Config
 
 FILES = {
@@ -207,7 +206,10 @@ def test_a_runs_config_is_current_inside_it_and_saved_after(cfg, python):
     first, latest = sorted(os.listdir("root/main"))
     assert wattrun.get_latest_run_id("main", "root") == latest
     assert wattrun.load_experiment_cfg("main", "root", first).extra == 1
-    assert (wattrun.load_experiment_cfg("main", "root").extra, wattrun.load_experiment_cfg("main", "root").when) == (2, when)
+    assert (wattrun.load_experiment_cfg("main", "root").extra, wattrun.load_experiment_cfg("main", "root").when) == (
+        2,
+        when,
+    )
     Path("root/bare").mkdir()
     for name in ("absent", "bare"):
         with pytest.raises(FileNotFoundError):

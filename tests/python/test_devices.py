@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy
 import pytest
-
 import wattrun
 from wattrun import BenchmarkCache, BenchmarkWorkerConfig, DeviceBenchmarkResult, DeviceChoice
 
@@ -29,7 +28,11 @@ def test_the_dataclasses_go_to_json_and_back():
     assert DeviceBenchmarkResult.from_dict({"device": "gpu", "median_seconds": None}) == DeviceBenchmarkResult("gpu")
     settings = dataclasses.make_dataclass("Settings", ["model"])({"num_neurons": 8})
     job = BenchmarkWorkerConfig.from_config(settings, Path("data.npz"), 1, 2, 3)
-    assert BenchmarkWorkerConfig.from_dict(job.to_dict()) == job == BenchmarkWorkerConfig("data.npz", {"model": {"num_neurons": 8}}, 1, 2, 3)
+    assert (
+        BenchmarkWorkerConfig.from_dict(job.to_dict())
+        == job
+        == BenchmarkWorkerConfig("data.npz", {"model": {"num_neurons": 8}}, 1, 2, 3)
+    )
     assert list(BenchmarkCache({}, 3, "2", "3", [], "cpu", choice).to_overhead())[-1] == "cpu_name"
 
 
@@ -37,7 +40,12 @@ def test_choose_device_and_apply(idle, monkeypatch):
     Path("recipe.yaml").write_text("cost: 3")
     options = {"config_name": "recipe", "candidates": ["usual", "cpu cost=1 env:A=b"], "warmup": 0, "repeats": 2}
     choice = wattrun.choose_device(WORKER, **options)
-    assert (choice.device, choice.overrides, choice.cpu_result.times, choice.results[1].gain) == ("cpu", ["cost=1"], [1, 1], 3)
+    assert (choice.device, choice.overrides, choice.cpu_result.times, choice.results[1].gain) == (
+        "cpu",
+        ["cost=1"],
+        [1, 1],
+        3,
+    )
     assert DeviceChoice.from_dict(choice.to_dict()) == choice
     again = wattrun.choose_device(WORKER, min_gain=4, **options)
     assert (again.device, again.cached) == ("usual", True)
@@ -68,9 +76,11 @@ def test_the_callers_own_worker_runs_in_fresh_processes(python, machine, idle):
         if __name__ == "__main__":
             data = numpy.ones((6, 3)), numpy.ones((6, 1)), numpy.ones((2, 3)), numpy.ones(2)
             for name, threshold in (("a", 1.5), ("renamed", 2.5)):
-                config = {"model": {"model_name": name}, "device": {"min_gpu_speedup": threshold}, "output": {"cache_dir": "kept"}}
+                config = {"model": {"model_name": name}, "device": {"min_gpu_speedup": threshold}}
+                config["output"] = {"cache_dir": "kept"}
                 choice = wattrun.choose_training_device(config, *data, 4, 2, worker=worker)
-                print(choice.device, choice.cached, choice.cpu_result.seconds_per_epoch, choice.gpu_result.median_seconds)
+                cpu, gpu = choice.cpu_result, choice.gpu_result
+                print(choice.device, choice.cached, cpu.seconds_per_epoch, gpu.median_seconds)
     """
     assert python(source, machine.env).splitlines() == ["gpu False 0.75 1.5", "cpu True 0.75 1.5"]
     assert len(list(Path("kept").glob("*.json"))) == 1

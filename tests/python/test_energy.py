@@ -4,10 +4,9 @@ import json
 import sys
 
 import pytest
+import wattrun
 from pytest import approx
 from support import ROOT, WATTRUN
-
-import wattrun
 
 
 def test_every_name_of_the_stub_loads_and_nothing_heavy_does(python):

@@ -3,10 +3,9 @@ import sys
 from pathlib import Path
 
 import pytest
+import wattrun
 from omegaconf import OmegaConf
 from support import WATTRUN
-
-import wattrun
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +36,11 @@ def test_one_main_process_over_two_hosts(monkeypatch, variables):
 def test_a_batch_script_is_the_only_process(monkeypatch):
     monkeypatch.setenv("SLURM_PROCID", "0")
     monkeypatch.setenv("SLURM_NTASKS", "4")
-    assert (wattrun.is_distributed(), wattrun.is_main_process(), wattrun.device_config.assigned_rank) == (False, True, -1)
+    assert (wattrun.is_distributed(), wattrun.is_main_process(), wattrun.device_config.assigned_rank) == (
+        False,
+        True,
+        -1,
+    )
 
 
 def test_ranks_that_wattrun_starts(python):

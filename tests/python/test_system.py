@@ -4,10 +4,9 @@ from pathlib import Path
 
 import psutil
 import pytest
+import wattrun
 from pytest import approx
 from support import WATTRUN
-
-import wattrun
 
 
 def test_readings_count_from_import_or_reset(python, tmp_path):
@@ -44,7 +43,9 @@ def test_disk_usage_is_psutils():
 
 def test_an_aggregator_drops_failed_samples():
     values, resets = [1, None, float("nan"), 3], []
-    aggregator = wattrun.StatAggregator("x", values.pop, lambda samples, seconds: (samples, seconds > 0), lambda: resets.append(1))
+    aggregator = wattrun.StatAggregator(
+        "x", values.pop, lambda samples, seconds: (samples, seconds > 0), lambda: resets.append(1)
+    )
     assert aggregator.aggregate() is None
     for _ in range(5):
         aggregator.sample()
@@ -75,7 +76,12 @@ def test_the_monitor_writes_every_tag(python, machine):
     """
     rows, seconds, names, heat = json.loads(python(WRITER + source, machine.env))
     figures = {tag.removeprefix("System/"): value for tag, value, step in rows if step == 1}
-    assert {"cpu.usage_percent", "memory.usage_percent", "disk.usage_percent", "gpu.memory_usage_percent/device_0"} < set(figures)
+    assert {
+        "cpu.usage_percent",
+        "memory.usage_percent",
+        "disk.usage_percent",
+        "gpu.memory_usage_percent/device_0",
+    } < set(figures)
     assert (figures["gpu.usage_percent/device_1"], figures["gpu.temperature_c/device_0"]) == (80, 60)
     assert figures["gpu.power_usage_percent/device_1"] == approx(100 * 60 / 350, rel=0.05)
     assert figures["power.mean_w"] == approx(160, rel=0.1)

@@ -21,7 +21,7 @@ def batch_size(batch: Any) -> int:
 
 
 class EpochMeter:
-    """Every rank marks its epochs with its samples. Only one that `measures` gives figures, and those are its host's."""
+    """Every rank marks its epochs with its samples. One that `measures` also gives its host's figures."""
 
     def __init__(self) -> None:
         self.samples = 0

@@ -11,7 +11,10 @@ from ..training_device import BenchmarkWorkerConfig
 from .dense import NO_GPU, DenseJob
 
 _ACTIVATIONS = {
-    **{name.lower(): getattr(nn, name) for name in ("ReLU", "Tanh", "Sigmoid", "ELU", "SELU", "GELU", "SiLU", "Softplus", "Mish")},
+    **{
+        name.lower(): getattr(nn, name)
+        for name in ("ReLU", "Tanh", "Sigmoid", "ELU", "SELU", "GELU", "SiLU", "Softplus", "Mish")
+    },
     "swish": nn.SiLU,
     "leaky_relu": nn.LeakyReLU,
     "linear": nn.Identity,

@@ -4,7 +4,6 @@ import json
 import sys
 
 import torch
-
 import wattrun
 
 ROWS = [{"x": torch.randn(4), "labels": torch.randn(1)} for _ in range(50)]
