@@ -1,11 +1,13 @@
 #include "process/launcher.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/number.h"
@@ -48,13 +50,29 @@ bool wr_is_launcher(const wattrun_ranks *ranks, const char *name)
     return ranks->launcher && strcmp(ranks->launcher, name) == 0;
 }
 
-/* A batch script looks like rank 0 of the whole allocation, and would wait for peers that never come. */
+/* Tasks that srun starts from inside an srun --pty shell inherit its variable, but they read a pipe and not a terminal.
+ */
+static bool in_pty_shell(void)
+{
+    struct stat input;
+    char path[64];
+    uint64_t task;
+
+    if (!wr_variable("SLURM_PTY_PORT"))
+        return false;
+    if (!wr_parse_u64(variable_or("SLURM_TASK_PID", ""), &task))
+        return true;
+    wr_snprintf(path, sizeof path, "/proc/%" PRIu64 "/fd/0", task);
+    return task != (uint64_t)getpid() && (stat(path, &input) != 0 || S_ISCHR(input.st_mode));
+}
+
+/* A batch script or an srun --pty shell looks like rank 0 of the whole allocation, and would wait for peers that never
+ * come. */
 static bool in_slurm_task(void)
 {
     uint64_t step;
 
-    return wr_parse_u64(variable_or("SLURM_STEP_ID", ""), &step) && step < FIRST_SPECIAL_STEP &&
-           !wr_variable("SLURM_PTY_PORT");
+    return wr_parse_u64(variable_or("SLURM_STEP_ID", ""), &step) && step < FIRST_SPECIAL_STEP && !in_pty_shell();
 }
 
 static bool is_spoken(const dialect *words)

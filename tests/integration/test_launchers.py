@@ -100,3 +100,13 @@ def test_a_requeued_job_continues_its_run(slurm, family):
     assert [attempt["status"] for attempt in summary["attempts"]] == ["interrupted", "succeeded"]
     assert len(summary["hosts"]) == 2
     family.assert_gone()
+
+
+def test_tasks_started_from_an_interactive_shell_are_tasks_though_the_shell_is_not(slurm, family):
+    task = "$W --name a -- sh -c 'echo $RANK/$WORLD_SIZE >>ranks'"
+    shell = f"[ $SLURM_PROCID = 0 ] || exit 0; $W --name lone -- true; srun --overlap -n2 {task}"
+    command = shlex.join(["srun", "-N1", "-n2", "--pty", *sh(shell)])
+    finish(slurm.launch(family, require("script"), "-qec", command, "/dev/null", env={"SHELL": "/bin/sh"}))
+    assert show(only_run("lone"))["status"] == "succeeded"
+    assert sorted(text_of("ranks").split()) == ["0/2", "1/2"]
+    assert show(only_run("a"))["status"] == "succeeded"
