@@ -1,40 +1,105 @@
 #include "supervise/scratch.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "process/descriptors.h"
 #include "process/marks.h"
 
-static wattrun_status make_folder(char **folder, wattrun_error *err)
+enum {
+    /* Keeps the start quick where the temporary folder is crowded. */
+    MOST_ENTRIES_TO_LOOK_AT = 4096,
+    MOST_TRIES = 100,
+};
+
+static int open_folder(const char *path)
+{
+    return wr_fd_keep(open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+}
+
+/* A folder's maker holds a lock on it, so one that is free was left by a kill. It may hold secrets. */
+static void remove_abandoned(const char *parent, const char *prefix)
+{
+    DIR *entries = opendir(parent);
+    struct dirent *entry;
+
+    for (int seen = 0; entries && seen < MOST_ENTRIES_TO_LOOK_AT && (entry = readdir(entries)); seen++) {
+        char path[PATH_MAX];
+        struct stat info;
+
+        if (!wr_text_starts_with(entry->d_name, prefix) || strlen(entry->d_name) != strlen(prefix) + strlen("XXXXXX"))
+            continue;
+        snprintf(path, sizeof path, "%s/%s", parent, entry->d_name);
+        int fd = open_folder(path);
+        if (fd >= 0 && fstat(fd, &info) == 0 && info.st_uid == geteuid() && flock(fd, LOCK_EX | LOCK_NB) == 0)
+            wr_remove_tree(path);
+        wr_fd_close(&fd);
+    }
+    if (entries)
+        closedir(entries);
+}
+
+/* Until it is locked, another wattrun may take a new folder for an abandoned one. Returns 0 or an errno value. */
+static int make_locked(char *pattern, int *lock)
+{
+    for (int tries = 0; tries < MOST_TRIES; tries++) {
+        memset(strrchr(pattern, '-') + 1, 'X', strlen("XXXXXX"));
+        if (!mkdtemp(pattern))
+            return errno;
+        *lock = open_folder(pattern);
+        bool is_taken = *lock >= 0 && flock(*lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+        if (!is_taken && wr_is_folder(pattern))
+            return 0;
+        wr_fd_close(lock);
+    }
+    return EBUSY;
+}
+
+static wattrun_status make_folder(char **folder, int *lock, wattrun_error *err)
 {
     const char *const parents[] = {getenv("TMPDIR"), "/tmp", "/dev/shm"};
-    int failure = 0;
+    char host[256] = "", prefix[32];
+    int first_failure = 0;
 
+    /* Hosts that share a temporary folder may not see each other's locks. */
+    gethostname(host, sizeof host - 1);
+    snprintf(prefix, sizeof prefix, "wattrun-%08" PRIx32 "-", (uint32_t)wr_hash(host, strlen(host)));
     for (size_t i = 0; i < WR_COUNT(parents); i++) {
         /* The job may change its working folder. */
         if (!parents[i] || parents[i][0] != '/')
             continue;
-        *folder = wr_format("%s/wattrun-XXXXXX", parents[i]);
+        remove_abandoned(parents[i], prefix);
+        *folder = wr_format("%s/%sXXXXXX", parents[i], prefix);
         if (!*folder)
             return wr_fail_memory(err);
-        if (mkdtemp(*folder))
+        int failure = make_locked(*folder, lock);
+        if (!failure)
             return WATTRUN_OK;
-        failure = failure ? failure : errno;
+        first_failure = first_failure ? first_failure : failure;
         free(*folder);
         *folder = NULL;
     }
-    return wr_fail_errno(err, failure, "cannot make a temporary folder in TMPDIR, /tmp or /dev/shm");
+    return wr_fail_errno(err, first_failure, "cannot make a temporary folder in TMPDIR, /tmp or /dev/shm");
 }
 
 wattrun_status wr_scratch_open(wr_scratch *scratch, wattrun_error *err)
 {
     static const char *const names[] = {"marks", ("marks" WR_MARKS_DROPPED), "config.yaml"};
 
-    WR_TRY(make_folder(&scratch->paths[WR_SCRATCH_FOLDER], err));
+    WR_TRY(make_folder(&scratch->paths[WR_SCRATCH_FOLDER], &scratch->lock, err));
     for (size_t i = 0; i < WR_COUNT(names); i++) {
         scratch->paths[i] = wr_format("%s/%s", scratch->paths[WR_SCRATCH_FOLDER], names[i]);
         if (!scratch->paths[i]) {
@@ -61,8 +126,10 @@ void wr_remove_tree(const char *path)
 
 void wr_scratch_close(wr_scratch *scratch)
 {
-    if (scratch->paths[WR_SCRATCH_FOLDER])
+    if (scratch->paths[WR_SCRATCH_FOLDER]) {
         wr_remove_tree(scratch->paths[WR_SCRATCH_FOLDER]);
+        wr_fd_close(&scratch->lock);
+    }
     for (size_t i = 0; i < WR_SCRATCH_ENTRIES; i++)
         free(scratch->paths[i]);
     *scratch = (wr_scratch){0};

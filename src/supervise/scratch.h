@@ -15,8 +15,10 @@ typedef enum wr_scratch_entry {
 /* Start with {0}. The paths end with NULL, and are all NULL if there is no folder. */
 typedef struct wr_scratch {
     char *paths[WR_SCRATCH_ENTRIES + 1];
+    int lock;
 } wr_scratch;
 
+/* Also removes those that a killed wattrun left. */
 wattrun_status wr_scratch_open(wr_scratch *scratch, wattrun_error *err);
 /* Removes the folder with all that is in it. */
 void wr_scratch_close(wr_scratch *scratch);
