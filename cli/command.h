@@ -110,6 +110,8 @@ wattrun_render_options cli_render_options(FILE *stream);
 void cli_complain(const char *format, ...) CLI_PRINTF(1, 2);
 /* A wattrun_log_fn that prints on stderr what reaches CONSOLE_LOG_LEVEL. */
 void cli_log(void *context, wattrun_log_level level, const char *message);
+/* Whether its reader takes nothing for that long. */
+bool cli_stderr_has_stalled(int milliseconds);
 
 /* These give the exit status. */
 int cli_bad_input(const cli_command *command);

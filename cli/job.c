@@ -53,6 +53,17 @@ static bool read_nproc(const char *text, int *nproc)
     return true;
 }
 
+/* The job is not watched while a message waits, and a recorded run has it in its log. */
+static void log_unless_stalled(void *context, wattrun_log_level level, const char *message)
+{
+    enum {
+        PATIENCE_MS = 2000
+    };
+
+    if (!cli_stderr_has_stalled(level == WATTRUN_LOG_DEBUG ? 0 : PATIENCE_MS))
+        cli_log(context, level, message);
+}
+
 static wattrun_run_options read_options(const cli_arguments *arguments, size_t first_override)
 {
     return (wattrun_run_options){
@@ -82,7 +93,7 @@ static wattrun_run_options read_options(const cli_arguments *arguments, size_t f
         .pue = cli_number(arguments, "pue", 0),
         .device = cli_text(arguments, "device", NULL),
         .json_path = cli_text(arguments, "json", NULL),
-        .log = cli_log,
+        .log = log_unless_stalled,
     };
 }
 
@@ -96,6 +107,20 @@ static void fill_closed_streams(void)
     while (fd >= 0 && fd <= STDERR_FILENO);
     if (fd >= 0)
         close(fd);
+}
+
+/* A signal has asked us to end, and the summary would wait for the same reader as the job's output did. */
+static bool nobody_reads(const wattrun_value *summary)
+{
+    const wattrun_value *warnings = wattrun_value_get(summary, "warnings");
+
+    for (size_t i = 0; i < wattrun_value_count(warnings); i++) {
+        const char *code = wattrun_value_string(wattrun_value_get(wattrun_value_at(warnings, i), "code"), "");
+
+        if (strcmp(code, "reader_stalled") == 0)
+            return cli_stderr_has_stalled(0);
+    }
+    return false;
 }
 
 static void print_summary(const wattrun_value *summary)
@@ -142,7 +167,7 @@ int cli_run_job(const cli_arguments *arguments, const char *run, size_t first_ov
     signal(SIGXFSZ, SIG_IGN);
     if (status != WATTRUN_OK)
         cli_complain("%s", err.message);
-    else if (summary && !cli_has(arguments, "quiet"))
+    else if (summary && !cli_has(arguments, "quiet") && !nobody_reads(summary))
         print_summary(summary);
     wattrun_value_free(summary);
     cli_choosing_free(&choosing);

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,6 +62,11 @@ static int console_level(void)
             return WATTRUN_LOG_DEBUG * (i + 1);
     }
     return WATTRUN_LOG_INFO;
+}
+
+bool cli_stderr_has_stalled(int milliseconds)
+{
+    return poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, milliseconds) == 0;
 }
 
 static void show_progress(const char *message)

@@ -13,7 +13,14 @@ hypothesis.settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _no_shared_state(monkeypatch, tmp_path_factory):
     """Each test starts in an empty folder, with an empty cache."""
-    for name in ("WATTRUN_ROOT", "WATTRUN_RUN_DIR", "WATTRUN_RECIPES", "NO_COLOR", "CONSOLE_LOG_LEVEL"):
+    for name in (
+        "WATTRUN_ROOT",
+        "WATTRUN_RUN_DIR",
+        "WATTRUN_RECIPES",
+        "NO_COLOR",
+        "CONSOLE_LOG_LEVEL",
+        "FILE_LOG_LEVEL",
+    ):
         monkeypatch.delenv(name, raising=False)
     for name in [name for name in os.environ if name.startswith(("SLURM_", "MASTER_", "OMP_NUM_THREADS"))]:
         monkeypatch.delenv(name)

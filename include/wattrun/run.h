@@ -61,8 +61,9 @@ typedef struct wattrun_run_options {
 } wattrun_run_options;
 
 /* A job that fails is no failure of the call. *exit_code is then the job's, as a shell gives it; after a failure of the
- * call it is 126 or 127 for a command that cannot be run, 128 plus a signal that came first, or else 125. Of the tasks
- * of one launch only the first gets a summary, and the others NULL. `exit_code` and `summary` may be NULL. */
+ * call it is still the job's if that has ended, 126 or 127 for a command that cannot be run, 128 plus a signal that
+ * came first, or else 125. Of the tasks of one launch only the first gets a summary, and the others NULL. `exit_code`
+ * and `summary` may be NULL. */
 WATTRUN_API wattrun_status wattrun_run(const wattrun_run_options *options, int *exit_code, wattrun_value **summary,
                                        wattrun_error *err);
 

@@ -36,6 +36,8 @@ static wr_event_kind become(wr_brood *brood, const wr_child *child, const wr_sig
     }
     if (brood->inherited)
         wr_process_visit_descriptors(close_on_exec_unless_inherited, brood);
+    if (brood->most_files.rlim_cur > 0)
+        setrlimit(RLIMIT_NOFILE, &brood->most_files);
     /* So that the search uses the child's own PATH. */
     *wr_environ() = child->environment;
     wr_signals_restore_for_exec(signals);

@@ -2,6 +2,7 @@
 #ifndef WR_PROCESS_BROOD_H
 #define WR_PROCESS_BROOD_H
 
+#include <sys/resource.h>
 #include <sys/select.h>
 
 #include "process/signals.h"
@@ -17,9 +18,10 @@ typedef struct wr_child {
 typedef struct wr_brood {
     wr_child *children;
     size_t count;
-    const char *folder;      /* to start in; NULL for ours */
-    const fd_set *inherited; /* any other descriptor is closed in the child; may be NULL */
-    bool own_sessions;       /* otherwise they share our process group, and the terminal with it */
+    const char *folder;       /* to start in; NULL for ours */
+    const fd_set *inherited;  /* any other descriptor is closed in the child; may be NULL */
+    bool own_sessions;        /* otherwise they share our process group, and the terminal with it */
+    struct rlimit most_files; /* as it was before we raised ours; {0} to leave it */
     bool die_with_parent;
     bool adopts; /* every child of this process is the job's, so orphans are waited for too */
 } wr_brood;

@@ -64,3 +64,26 @@ void wr_fd_list(fd_set *open_now)
     FD_ZERO(open_now);
     wr_process_visit_descriptors(note_open, open_now);
 }
+
+static void count_open(void *count, int fd)
+{
+    (void)fd;
+    ++*(rlim_t *)count;
+}
+
+wattrun_status wr_fd_make_room(size_t count, struct rlimit *earlier, wattrun_error *err)
+{
+    enum {
+        SPARE = 24
+    };
+    rlim_t needed = count + SPARE;
+
+    if (getrlimit(RLIMIT_NOFILE, earlier) != 0)
+        return wr_fail_errno(err, errno, "cannot read the limit on open files");
+    wr_process_visit_descriptors(count_open, &needed);
+    if (needed <= earlier->rlim_cur || setrlimit(RLIMIT_NOFILE, &(struct rlimit){needed, earlier->rlim_max}) == 0)
+        return WATTRUN_OK;
+    return wr_fail(err, WATTRUN_ERROR_LIMIT,
+                   "the job needs room for %llu open files, but the hard limit (ulimit -Hn) is %llu",
+                   (unsigned long long)needed, (unsigned long long)earlier->rlim_max);
+}

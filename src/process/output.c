@@ -14,10 +14,12 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "process/descriptors.h"
+#include "process/signals.h"
 
 enum {
     CHUNK_BYTES = 65536,
     TAIL_BYTES = 65536,
+    NUDGE_PAUSE_MS = 10,
     LAST_CHUNKS = 512, /* more than a pipe or terminal holds, in case a writer has outlived the job */
 };
 
@@ -40,7 +42,9 @@ struct wr_output {
     size_t children, relay_count;
     relay relays[2];
     int *logs;
-    int stop[2];
+    int stop[2], done[2]; /* `done` gets a byte from each thread that ends */
+    size_t copying;
+    atomic_bool is_cut_off;
     _Atomic double last_seen;
     atomic_int writing, log_failure;
 };
@@ -145,7 +149,9 @@ wattrun_status wr_output_open(size_t children, bool passes_on, const char *const
         return wr_fail_memory(err);
     output->children = children;
     output->relay_count = passes_on && streams_go_to_one_place() ? 1 : 2;
+    output->done[0] = output->done[1] = -1;
     int failure = wr_pipe(output->stop);
+    failure = failure ? failure : wr_pipe(output->done);
     for (size_t i = 0; !failure && i < output->relay_count; i++)
         failure = open_relay(output, &output->relays[i], passes_on ? STDOUT_FILENO + (int)i : -1);
     failure = failure ? failure : open_logs(output, log_paths);
@@ -177,9 +183,11 @@ static void keep_tail(wr_buffer *tail, const char *bytes, size_t length)
 }
 
 /* Whoever shares the stream may have made it non-blocking. */
-static int write_patiently(int fd, const char *bytes, size_t length)
+static int write_patiently(const relay *self, const char *bytes, size_t length)
 {
-    while (length > 0) {
+    int fd = self->destination;
+
+    while (length > 0 && !atomic_load(&self->output->is_cut_off)) {
         ssize_t count = write(fd, bytes, length);
 
         if (count >= 0) {
@@ -212,8 +220,7 @@ static bool copy_chunk(relay *self, size_t child)
     if (output->logs[child] >= 0)
         note_log_failure(output, wr_write_all(output->logs[child], bytes, (size_t)count));
     /* When our reader has gone, so has the child's: it gets the SIGPIPE that it would have had. */
-    if (self->destination >= 0 && write_patiently(self->destination, bytes, (size_t)count) == EPIPE &&
-        !self->is_terminal) {
+    if (self->destination >= 0 && write_patiently(self, bytes, (size_t)count) == EPIPE && !self->is_terminal) {
         wr_fd_close(&line->ours);
         self->watched[child].fd = -1;
     }
@@ -227,6 +234,7 @@ static void *run_relay(void *argument)
     relay *self = argument;
     size_t children = self->output->children;
 
+    wr_signals_allow_nudges();
     for (size_t i = 0; i <= children; i++)
         self->watched[i] = (struct pollfd){i < children ? self->channels[i].ours : self->output->stop[0], POLLIN, 0};
     while (!self->watched[children].revents) {
@@ -240,6 +248,7 @@ static void *run_relay(void *argument)
         for (int chunks = 0; chunks < LAST_CHUNKS && copy_chunk(self, i); chunks++)
             continue;
     }
+    wr_write_all(self->output->done[1], "", 1);
     return NULL;
 }
 
@@ -252,6 +261,7 @@ int wr_output_start(wr_output *output)
         if (failure)
             return failure;
         self->running = true;
+        output->copying++;
     }
     return 0;
 }
@@ -274,11 +284,34 @@ int wr_output_log_failure(const wr_output *output)
     return atomic_load(&output->log_failure);
 }
 
-void wr_output_finish(wr_output *output)
+bool wr_output_drain(wr_output *output, int wake_fd, int milliseconds)
 {
+    struct pollfd watched[] = {{output->done[0], POLLIN, 0}, {wake_fd, POLLIN, 0}};
+    char byte;
+
     if (output->stop[1] >= 0)
         wr_write_all(output->stop[1], "", 1);
     wr_fd_close(&output->stop[1]);
+    while (output->copying > 0 && poll(watched, WR_COUNT(watched), milliseconds) > 0 && watched[0].revents)
+        output->copying -= read(output->done[0], &byte, 1) == 1;
+    return output->copying == 0;
+}
+
+void wr_output_cut_off(wr_output *output)
+{
+    atomic_store(&output->is_cut_off, true);
+    /* Again and again, since a nudge may come just before the write that it was meant for. */
+    while (!wr_output_drain(output, -1, NUDGE_PAUSE_MS)) {
+        for (size_t i = 0; i < output->relay_count; i++) {
+            if (output->relays[i].running)
+                wr_signals_nudge(output->relays[i].thread);
+        }
+    }
+}
+
+void wr_output_finish(wr_output *output)
+{
+    wr_output_drain(output, -1, 0);
     for (relay *self = output->relays; self < output->relays + output->relay_count; self++) {
         if (self->running)
             pthread_join(self->thread, NULL);
@@ -347,6 +380,8 @@ void wr_output_close(wr_output *output)
     for (size_t i = 0; output->logs && i < output->children; i++)
         wr_fd_close(&output->logs[i]);
     wr_fd_close(&output->stop[0]);
+    wr_fd_close(&output->done[0]);
+    wr_fd_close(&output->done[1]);
     free(output->logs);
     free(output);
 }

@@ -23,7 +23,11 @@ double wr_output_last_seen(const wr_output *output);
 /* The errno value of the first write to a log that failed, or 0. */
 int wr_output_log_failure(const wr_output *output);
 
-/* Copies what is left, and ends the threads. */
+/* Copies what is left. False if the time ran out first, or `wake_fd` became readable. */
+bool wr_output_drain(wr_output *output, int wake_fd, int milliseconds);
+/* Gives up on our own reader: what is left goes to the logs alone. Signals must be caught. */
+void wr_output_cut_off(wr_output *output);
+/* Waits until all is copied, and ends the threads. */
 void wr_output_finish(wr_output *output);
 /* After that: adds a stream's last lines that are not blank, each as a terminal would have left it, with no final
  * newline. Where both streams go to one place, each has the lines of both. */

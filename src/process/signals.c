@@ -12,6 +12,9 @@
 static const int CAUGHT[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1, SIGUSR2, SIGALRM,
                              SIGXCPU, SIGTSTP, SIGWINCH, SIGCONT, SIGCHLD, SIGPIPE, SIGXFSZ};
 
+/* Its handler does nothing. */
+static const int NUDGE = SIGXFSZ;
+
 /* The library's only mutable static. A handler is given no context, and may run on any thread of the calling program.
  */
 static atomic_int handler_fd = -1;
@@ -72,7 +75,7 @@ static sigset_t caught_set(void)
 
 wattrun_status wr_signals_catch(wr_signals *signals, wattrun_error *err)
 {
-    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    struct sigaction action = {.sa_sigaction = on_signal};
     sigset_t caught = caught_set();
     int nobody = -1;
 
@@ -85,8 +88,10 @@ wattrun_status wr_signals_catch(wr_signals *signals, wattrun_error *err)
         return wr_fail(err, WATTRUN_ERROR_BUSY, "this process is already supervising a job");
     }
     sigemptyset(&action.sa_mask);
-    for (size_t i = 0; i < WR_COUNT(CAUGHT); i++)
+    for (size_t i = 0; i < WR_COUNT(CAUGHT); i++) {
+        action.sa_flags = SA_SIGINFO | (CAUGHT[i] == NUDGE ? 0 : SA_RESTART);
         sigaction(CAUGHT[i], &action, &signals->earlier[CAUGHT[i]]);
+    }
     pthread_sigmask(SIG_UNBLOCK, &caught, &signals->earlier_mask);
     signals->active = true;
     return WATTRUN_OK;
@@ -121,6 +126,20 @@ void wr_signals_release(wr_signals *signals)
     atomic_store(&handler_fd, -1);
     close_pipe(signals);
     signals->active = false;
+}
+
+void wr_signals_allow_nudges(void)
+{
+    sigset_t set;
+
+    sigemptyset(&set);
+    sigaddset(&set, NUDGE);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+}
+
+void wr_signals_nudge(pthread_t thread)
+{
+    pthread_kill(thread, NUDGE);
 }
 
 pid_t wr_signals_fork(void)

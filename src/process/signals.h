@@ -3,6 +3,7 @@
 #ifndef WR_PROCESS_SIGNALS_H
 #define WR_PROCESS_SIGNALS_H
 
+#include <pthread.h>
 #include <signal.h>
 #include <sys/types.h>
 
@@ -34,6 +35,10 @@ bool wr_signals_was_ignored(const wr_signals *signals, int number);
 /* Stops this process as Ctrl-Z would have, and returns when it is continued. */
 void wr_signals_suspend(void);
 void wr_signals_release(wr_signals *signals);
+
+/* A thread that has called the first can be broken out of a blocking call, with EINTR, while signals are caught. */
+void wr_signals_allow_nudges(void);
+void wr_signals_nudge(pthread_t thread);
 
 /* fork(), with every signal blocked in the child until it calls one of the next two. */
 pid_t wr_signals_fork(void);

@@ -27,7 +27,14 @@ struct wr_journal {
     int fd;
     off_t length; /* of the whole lines written */
     bool has_warned;
-    wattrun_value *first_line, *totals, *end;
+    wattrun_value *first_line, *totals;
+    bool is_behind; /* there was no memory for the latest totals */
+
+    /* Kept without allocating, so that the end cannot be forgotten. */
+    bool has_ended;
+    wr_outcome outcome;
+    int exit_code;
+    char message[sizeof((wattrun_error *)0)->message];
 
     int64_t serial; /* of the last line of totals */
     size_t rows_since_totals;
@@ -190,7 +197,8 @@ static void write_row(wr_journal *journal, const wr_progress *progress)
 
 void wr_journal_add(wr_journal *journal, const wr_progress *progress)
 {
-    if (!progress->totals || progress->totals->failed) {
+    journal->is_behind = !progress->totals || progress->totals->failed;
+    if (journal->is_behind) {
         wattrun_value_free(progress->totals);
         return;
     }
@@ -200,33 +208,47 @@ void wr_journal_add(wr_journal *journal, const wr_progress *progress)
     journal->totals = progress->totals;
 }
 
-void wr_journal_end(wr_journal *journal, wr_outcome outcome, int exit_code, const char *message)
+static wattrun_value *end_value(const wr_journal *journal)
 {
     static const char *const statuses[] = {"succeeded", "failed", "interrupted"};
     wattrun_value *end = wr_map();
 
     wr_map_set(end, "type", wr_string("end"));
-    wr_map_set(end, "status", wr_string(statuses[outcome]));
-    wr_map_set(end, "exit_code", wr_int(exit_code));
-    wr_map_set(end, "message", wr_string(message));
-    wattrun_value_free(journal->end);
-    if (wr_value_finish(end, &journal->end, NULL) != WATTRUN_OK || !journal->path)
+    wr_map_set(end, "status", wr_string(statuses[journal->outcome]));
+    wr_map_set(end, "exit_code", wr_int(journal->exit_code));
+    wr_map_set(end, "message", wr_string(journal->message[0] ? journal->message : NULL));
+    wr_value_finish(end, &end, NULL);
+    return end;
+}
+
+void wr_journal_end(wr_journal *journal, wr_outcome outcome, int exit_code, const char *message)
+{
+    journal->has_ended = true;
+    journal->outcome = outcome;
+    journal->exit_code = exit_code;
+    wr_text_copy(journal->message, sizeof journal->message, message ? message : "");
+    /* An end line vouches for the totals before it. */
+    if (!journal->path || journal->is_behind)
         return;
+    wattrun_value *end = end_value(journal);
     begin_lines(journal);
     /* Rows are rounded. This line is exact. */
     if (journal->totals)
         add_totals_line(journal, journal->totals, NULL);
-    add_line(&journal->lines, journal->end);
+    add_line(&journal->lines, end);
+    journal->lines.failed |= !end;
     write_lines(journal);
+    wattrun_value_free(end);
 }
 
 wattrun_value *wr_journal_value(const wr_journal *journal)
 {
+    if (journal->has_ended && journal->is_behind)
+        return NULL;
     wattrun_value *value = wr_value_copy(journal->first_line);
-
     wr_map_set(value, "totals", journal->totals ? wr_value_copy(journal->totals) : wr_null());
-    wr_map_set(value, "end", journal->end ? wr_value_copy(journal->end) : wr_null());
-    wr_map_set(value, "live", wr_bool(!journal->end));
+    wr_map_set(value, "end", journal->has_ended ? end_value(journal) : wr_null());
+    wr_map_set(value, "live", wr_bool(!journal->has_ended));
     wr_map_set(value, "damaged_lines", wr_int(0));
     wr_value_finish(value, &value, NULL);
     return value;
@@ -240,7 +262,6 @@ void wr_journal_close(wr_journal *journal)
         close(journal->fd);
     wattrun_value_free(journal->first_line);
     wattrun_value_free(journal->totals);
-    wattrun_value_free(journal->end);
     wattrun_value_free(journal->baseline);
     wr_buffer_free(&journal->columns);
     wr_buffer_free(&journal->row.columns);

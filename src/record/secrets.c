@@ -196,6 +196,14 @@ static wattrun_value *masked_text(const char *text, bool is_argument, const watt
     return masked;
 }
 
+wattrun_value *wr_mask_text(const char *text)
+{
+    wattrun_value *secrets = secret_values(), *masked = masked_text(text, false, secrets);
+
+    wattrun_value_free(secrets);
+    return masked;
+}
+
 static bool is_secret_flag(const char *word)
 {
     return *word == '-' && word[strspn(word, NAME_CHARACTERS)] == '\0' && wr_is_secret_name(word);

@@ -16,6 +16,9 @@ bool wr_is_secret_name(const char *name);
  * process's secret variables appears. NULL if memory ran out. */
 wattrun_value *wr_mask_words(const char *const *words, size_t count);
 
+/* The same for a message, as a string. */
+wattrun_value *wr_mask_text(const char *text);
+
 /* Gives WR_MARK_SECRET to what is under secret keys. Null, booleans, ??? and a lone ${reference} hold no secret. */
 void wr_mark_secrets(wattrun_value *tree);
 

@@ -196,6 +196,7 @@ static wattrun_status supervise(attempt *self, wattrun_error *err)
         .warnings = run->warnings,
     };
     wr_ending_free(&run->ending);
+    run->has_ended = false;
     return wr_job_run(&job, &accounting, &run->signals, &run->ending, err);
 }
 
@@ -233,7 +234,15 @@ static wattrun_status make_attempt(attempt *self, wattrun_error *err)
         WR_TRY(wr_write_job_config(self->config, run->scratch.paths[WR_SCRATCH_CONFIG], &self->resolved, err));
     WR_TRY(prepare_ranks(self, err));
     WR_TRY(open_record(self, err));
+    wr_run_open_log(run);
+    if (run->task.number == 0)
+        wr_log(&run->logger, WATTRUN_LOG_DEBUG, "attempt %d begins on %s, with the device %s", run->attempt,
+               run->task.host, run->device);
     WR_TRY(supervise(self, err));
+    run->has_ended = true;
+    if (run->task.number == 0)
+        wr_log(&run->logger, WATTRUN_LOG_DEBUG, "attempt %d ends: %s", run->attempt,
+               run->ending.message[0] ? run->ending.message : "the job succeeded");
     tell_failure(run);
     return wr_list_add(run->journals, wr_journal_value(self->journal)) ? WATTRUN_OK : wr_fail_memory(err);
 }

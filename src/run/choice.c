@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "process/launcher.h"
 #include "record/secrets.h"
 #include "run/chooser.h"
 #include "value/documents.h"
@@ -28,6 +29,7 @@ typedef struct choosing {
     wr_names lists[WR_COUNT(LISTS)];
     wattrun_recipe_options recipe;
     wr_chooser chooser;
+    wattrun_value *requeued; /* the facts from before the launcher started us again */
 } choosing;
 
 static void save(wattrun_choose_options *options, wattrun_value *map)
@@ -101,6 +103,7 @@ static wattrun_status apply_overrides(wr_run *run, const wr_candidate *winner, w
     }
     run->options.overrides = (const char *const *)run->all_overrides.items;
     run->options.override_count = run->all_overrides.count;
+    run->chosen_override_count = own->count;
     return wr_run_compose(run, err);
 }
 
@@ -167,13 +170,12 @@ static void complete_options(const wr_run *run, choosing *self)
     options->recipe = job->config_name ? &self->recipe : NULL;
     options->nproc = job->nproc;
     options->watts_per_cpu = job->watts_per_cpu;
-    options->log = job->log;
-    options->log_context = job->log_context;
+    options->log = run->logger.log;
+    options->log_context = run->logger.context;
 }
 
 static wattrun_status choose(wr_run *run, choosing *self, bool is_inherited, wattrun_error *err)
 {
-    const wattrun_value *earlier = is_inherited ? wattrun_value_get(run->saved, "choice") : NULL;
     wr_chooser *chooser = &self->chooser;
 
     if (run->options.nproc == WATTRUN_NPROC_GPU)
@@ -186,9 +188,16 @@ static wattrun_status choose(wr_run *run, choosing *self, bool is_inherited, wat
     save(&self->options, run->device_options);
     complete_options(run, self);
     WR_TRY(wr_chooser_open(chooser, &self->options, run->changes_folder ? run->working_folder : NULL, err));
+    if (!run->continues)
+        WR_TRY(wr_requeue_facts(run, &self->requeued, err));
+    /* The script of a requeued job gives its options again, which is no request for a new choice. */
+    bool may_keep = is_inherited || wr_launcher_restarts(&run->task.launcher) > 0;
+    const wattrun_value *earlier =
+        may_keep ? wattrun_value_get(run->continues ? run->saved : self->requeued, "choice") : NULL;
     if (keeps_choice(run, chooser, earlier)) {
         WR_TRY(wattrun_value_copy(earlier, &run->choice, err));
-        return adopt(run, candidate_named(chooser, earlier), err);
+        WR_TRY(adopt(run, candidate_named(chooser, earlier), err));
+        return run->continues ? WATTRUN_OK : apply_overrides(run, candidate_named(chooser, earlier), err);
     }
     if (run->task.count > 1 || run->options.nnodes > 1)
         return wr_fail(err, WATTRUN_ERROR_UNSUPPORTED,
@@ -214,6 +223,7 @@ static wattrun_status choose_and_tidy(wr_run *run, bool is_inherited, wattrun_er
     wr_chooser_close(&self->chooser);
     for (size_t i = 0; i < WR_COUNT(LISTS); i++)
         wr_names_free(&self->lists[i]);
+    wattrun_value_free(self->requeued);
     free(self);
     return status;
 }

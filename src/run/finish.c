@@ -147,13 +147,19 @@ static void log_summary(const wr_run *run, const wattrun_value *summary)
 {
     char *text;
 
-    if (!run->logger.log || wattrun_render_summary(summary, NULL, &text, NULL) != WATTRUN_OK)
+    if (!run->options.log || wattrun_render_summary(summary, NULL, &text, NULL) != WATTRUN_OK)
         return;
     char *message = wr_format("on %s:\n%s", run->task.host, wr_text_trim(text));
     if (message)
         run->logger.log(run->logger.context, WATTRUN_LOG_INFO, message);
     free(message);
     free(text);
+}
+
+static void log_warnings(wr_run *run, const wattrun_value *warnings)
+{
+    for (size_t i = 0; i < wattrun_value_count(warnings); i++)
+        wr_run_log_to_file(run, WATTRUN_LOG_WARNING, wr_get_string(wattrun_value_at(warnings, i), "message", ""));
 }
 
 wattrun_status wr_run_finish(wr_run *run, wattrun_value **summary, wattrun_error *err)
@@ -179,6 +185,11 @@ wattrun_status wr_run_finish(wr_run *run, wattrun_value **summary, wattrun_error
             "these figures cover the %d of the job's %d tasks that reported on %s. To add up all hosts, record the run "
             "with --name.",
             run->tasks_summed, run->task.count, run->task.host);
+    if (run->ending.left_output)
+        wr_warn(wr_map_get(*summary, "warnings"), "reader_stalled",
+                "the last of the job's output was not passed on, since nothing was reading it%s.",
+                run->folder ? ". The run's logs have it" : "");
+    log_warnings(run, wattrun_value_get(*summary, "warnings"));
     if (run->task.number == 0) {
         if (run->options.json_path)
             write_json(run, *summary);

@@ -148,7 +148,7 @@ static wattrun_status take_folder(wr_run *run, wattrun_error *err)
 
     if (run->continues)
         return take_earlier_folder(run, err);
-    WR_TRY(wr_requeue_find(run, err));
+    WR_TRY(wr_requeue_find(run, &run->folder, err));
     if (run->folder) {
         wr_log(&run->logger, WATTRUN_LOG_INFO, "the job was started again, so it continues %s", run->folder);
         WR_TRY(take_earlier_folder(run, err));

@@ -10,6 +10,7 @@
 
 #include "base/hash.h"
 #include "process/launcher.h"
+#include "record/attempt.h"
 #include "record/secrets.h"
 #include "run/state.h"
 #include "value/json.h"
@@ -31,7 +32,8 @@ static wattrun_status note_path(const wr_run *run, bool with_command, char path[
     wr_list_add(given, wr_string(options->name));
     wr_list_add(given, wr_string(options->config_name));
     wr_list_add(given, wr_string(options->run_id));
-    wr_list_add(given, wr_mask_words(options->overrides, with_command ? options->override_count : 0));
+    wr_list_add(given, wr_mask_words(options->overrides,
+                                     with_command ? options->override_count - run->chosen_override_count : 0));
     wr_list_add(given, wr_mask_words(options->command, words));
     wr_json_write(&id, given, 0);
     wattrun_value_free(given);
@@ -70,20 +72,37 @@ static bool was_cut_off(const wr_run *run, const char *folder)
     return cut_off;
 }
 
-wattrun_status wr_requeue_find(wr_run *run, wattrun_error *err)
+wattrun_status wr_requeue_find(const wr_run *run, char **folder, wattrun_error *err)
 {
-    if (wr_launcher_restarts(&run->task.launcher) == 0)
+    *folder = NULL;
+    if (!run->name || wr_launcher_restarts(&run->task.launcher) == 0)
         return WATTRUN_OK;
-    WR_TRY(read_note(run, true, &run->folder, err));
-    if (run->folder)
+    WR_TRY(read_note(run, true, folder, err));
+    if (*folder)
         return WATTRUN_OK;
     /* A script may give other arguments the second time, such as --resume. */
-    WR_TRY(read_note(run, false, &run->folder, err));
-    if (run->folder && !was_cut_off(run, run->folder)) {
-        free(run->folder);
-        run->folder = NULL;
+    WR_TRY(read_note(run, false, folder, err));
+    if (*folder && !was_cut_off(run, *folder)) {
+        free(*folder);
+        *folder = NULL;
     }
     return WATTRUN_OK;
+}
+
+wattrun_status wr_requeue_facts(const wr_run *run, wattrun_value **facts, wattrun_error *err)
+{
+    char *folder;
+    int count, found;
+
+    *facts = NULL;
+    WR_TRY(wr_requeue_find(run, &folder, err));
+    if (!folder)
+        return WATTRUN_OK;
+    wattrun_status status = wr_attempt_count(folder, &count, err);
+    if (status == WATTRUN_OK)
+        status = wr_saved_facts(folder, count, facts, &found, err);
+    free(folder);
+    return status;
 }
 
 wattrun_status wr_requeue_note(const wr_run *run, wattrun_error *err)

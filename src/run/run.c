@@ -40,7 +40,7 @@ static wattrun_status name_new_run(wr_run *run, wattrun_error *err)
 /* All that can be refused without making or starting anything. */
 static wattrun_status plan(wr_run *run, bool resumes, const char *which, wattrun_error *err)
 {
-    run->logger = (wr_logger){run->options.log, run->options.log_context};
+    run->logger = (wr_logger){wr_run_log, run};
     run->now_unix_seconds = wr_unix_seconds();
     run->task.launcher.size = sizeof run->task.launcher;
     WR_TRY(wr_run_check_options(run, resumes, err));
@@ -104,6 +104,7 @@ static wattrun_status restart(wr_run *run, wattrun_error *err)
 {
     int old_port = run->place.port;
 
+    wr_run_close_log(run);
     run->attempt++;
     run->place.restart_count++;
     wr_log(&run->logger, WATTRUN_LOG_INFO, "%s, so the job starts again (restart %d of %d)", run->ending.message,
@@ -146,6 +147,8 @@ static void release(wr_run *run)
     wr_names_free(&run->all_overrides);
     wattrun_value_free(run->facts);
     wattrun_value_free(run->journals);
+    wr_run_close_log(run);
+    wr_buffer_free(&run->unlogged);
     free(run->name);
     free(run->root);
     free(run->folder);
@@ -164,10 +167,12 @@ static wattrun_status carry_out(bool resumes, const char *which, const wattrun_r
         status = plan(&run, resumes, which, err);
     if (status == WATTRUN_OK)
         status = see_through(&run, &summary, err);
+    if (status != WATTRUN_OK && err)
+        wr_run_log_to_file(&run, WATTRUN_LOG_ERROR, err->message);
     if (exit_code && status == WATTRUN_ERROR_INTERRUPTED)
         *exit_code = EXIT_SIGNALLED + run.ending.stop_signal;
     else if (exit_code)
-        *exit_code = status == WATTRUN_OK || run.ending.never_ran ? run.ending.exit_code : EXIT_BEFORE_JOB;
+        *exit_code = status == WATTRUN_OK || run.has_ended ? run.ending.exit_code : EXIT_BEFORE_JOB;
     if (out)
         *out = status == WATTRUN_OK ? summary : NULL;
     if (!out || status != WATTRUN_OK)

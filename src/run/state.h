@@ -26,6 +26,8 @@ typedef struct wr_task {
 typedef struct wr_run {
     wattrun_run_options options; /* with what was saved, and then the defaults, filled in */
     wr_logger logger;
+    char *log_path;     /* NULL until the attempt has a folder */
+    wr_buffer unlogged; /* the lines that wait for it */
     wr_task task;
     wr_placement place;
     fd_set inherited;
@@ -46,6 +48,7 @@ typedef struct wr_run {
     int lock;
     bool has_disk_failed; /* and that has been said */
     bool continues;       /* there were earlier attempts */
+    bool has_ended;       /* the job has, so its exit status stands whatever fails */
     int attempt;
     double now_unix_seconds;
 
@@ -57,6 +60,7 @@ typedef struct wr_run {
     wattrun_value *device_options; /* what --device was, and its options; may be NULL */
     wattrun_value *choice;         /* how the device was chosen; may be NULL */
     wr_names all_overrides;        /* with the winner's, if it has any */
+    size_t chosen_override_count;
     wattrun_value *facts;
     wattrun_value *journals; /* the values of ours, one for each attempt */
     wr_ending ending;
@@ -71,6 +75,15 @@ wattrun_status wr_run_check_options(const wr_run *run, bool resumes, wattrun_err
 wattrun_status wr_run_inherit_options(wr_run *run, wattrun_error *err);
 void wr_run_default_options(wr_run *run);
 void wr_run_save_options(const wr_run *run, wattrun_value *facts);
+
+/* log.c */
+/* For run->logger, with the run as its context. */
+void wr_run_log(void *context, wattrun_log_level level, const char *message);
+/* For what reaches the caller in another way. */
+void wr_run_log_to_file(wr_run *run, wattrun_log_level level, const char *message);
+/* Messages are kept while no log is open, and go to the next one. */
+void wr_run_open_log(wr_run *run);
+void wr_run_close_log(wr_run *run);
 
 /* tasks.c */
 wattrun_status wr_run_find_task(wr_run *run, wattrun_error *err);
@@ -135,8 +148,10 @@ wattrun_status wr_run_survive_disk(wr_run *run, wattrun_status status, const wat
                                    wattrun_error *err);
 
 /* requeue.c */
-/* Sets run->folder if the launcher has started this run before. */
-wattrun_status wr_requeue_find(wr_run *run, wattrun_error *err);
+/* Gives the run's folder if the launcher has started it before, and otherwise NULL. */
+wattrun_status wr_requeue_find(const wr_run *run, char **folder, wattrun_error *err);
+/* The last facts that it saved then; may be NULL. */
+wattrun_status wr_requeue_facts(const wr_run *run, wattrun_value **facts, wattrun_error *err);
 wattrun_status wr_requeue_note(const wr_run *run, wattrun_error *err);
 
 /* meeting.c */

@@ -15,9 +15,12 @@ static const double STRAGGLER_SECONDS = 0.25, STRAGGLER_GRACE_SECONDS = 2;
 /* Longer than the guardian goes on trying. */
 static const double SWEEP_SECONDS = 11;
 static const double PEER_LOOK_SECONDS = 0.01;
+/* What our own reader has to take the last of the output, once a signal has asked us to end. */
+static const double READER_SECONDS = 2;
 
 enum {
     ERROR_LINES = 10,
+    FILES_FOR_A_RANK = 5, /* both ends of two channels, and a log */
     EXIT_NOT_STARTED = 125,
 };
 
@@ -142,6 +145,8 @@ static wattrun_status prepare(wr_watch *watch, int no_input, wattrun_error *err)
     };
     if (!children)
         return wr_fail_memory(err);
+    if (job->rank_count > 1)
+        WR_TRY(wr_fd_make_room(job->rank_count * FILES_FOR_A_RANK, &watch->family.brood.most_files, err));
     if (job->output != WR_OUTPUT_INHERITED)
         WR_TRY(wr_output_open(job->rank_count, job->output == WR_OUTPUT_RELAYED, job->log_paths, &watch->output, err));
     for (size_t i = 0; i < job->rank_count; i++) {
@@ -189,6 +194,25 @@ static void keep_last_lines(wr_watch *watch)
         wr_output_last_lines(watch->output, watch->failed_child, STDOUT_FILENO, ERROR_LINES, &ending->error_lines);
 }
 
+static void finish_output(wr_watch *watch)
+{
+    wr_ending *ending = watch->ending;
+    double deadline = ending->stop_signal ? wr_monotonic_seconds() + READER_SECONDS : INFINITY;
+
+    while (!wr_output_drain(watch->output, watch->signals->ends[0], milliseconds_until(deadline))) {
+        int number = wr_pause(watch->signals, 0);
+
+        if (number && !ending->stop_signal) {
+            ending->stop_signal = number;
+            deadline = wr_monotonic_seconds() + READER_SECONDS;
+        }
+        ending->left_output = wr_monotonic_seconds() >= deadline;
+        if (ending->left_output)
+            wr_output_cut_off(watch->output);
+    }
+    wr_output_finish(watch->output);
+}
+
 static void see_through(wr_watch *watch)
 {
     wr_ending *ending = watch->ending;
@@ -210,7 +234,7 @@ static void see_through(wr_watch *watch)
                    ending->message[0] ? ending->message : NULL);
     /* Last, since it waits for our own reader, and the job's energy must not. */
     if (watch->output) {
-        wr_output_finish(watch->output);
+        finish_output(watch);
         mind_log(watch);
         keep_last_lines(watch);
     }
@@ -233,6 +257,8 @@ wattrun_status wr_job_run(const wr_job *job, const wr_account_options *accountin
     wr_account_close(&watch.account);
     wr_family_close(&watch.family);
     wr_output_close(watch.output);
+    if (watch.family.brood.most_files.rlim_cur > 0)
+        setrlimit(RLIMIT_NOFILE, &watch.family.brood.most_files);
     free(watch.family.brood.children);
     return status;
 }

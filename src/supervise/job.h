@@ -42,6 +42,7 @@ typedef struct wr_ending {
     bool never_ran;        /* so another try would end the same way */
     bool was_killed;       /* the first rank to fail, by a signal */
     bool timed_out;        /* by either limit */
+    bool left_output;      /* some was not passed on, since our own reader had stalled */
     char message[512];     /* what went wrong, in a line; empty after success */
     wr_buffer error_lines; /* the last of the rank that failed, unless its output was inherited */
     wr_buffer output_line; /* the first rank's last, if its output was kept */

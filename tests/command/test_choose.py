@@ -377,3 +377,19 @@ def test_device_gpu_with_no_gpu_is_an_error(wattrun):
     assert "no GPU" in wattrun("--name", "a", "--device", "gpu", "--", "touch", "ran", status=125).stderr
     assert "need --device auto" in wattrun("--min-gain", 2, "--", "touch", "ran", status=125).stderr
     assert os.listdir() == []
+
+
+@pytest.mark.parametrize("more", [[], ["--requeued"]], ids=["same command", "other arguments"])
+def test_a_requeued_job_keeps_its_first_choice(wattrun, more):
+    candidates = ["--candidate", "a width=1 env:X=a", "--candidate", "b width=2 +extra=5 env:X=b"]
+    options = [*write_recipe(width=0), "--device", "auto", "--no-cache", *candidates]
+    script = f"""[ "$WATTRUN_BENCHMARK" ] || exec echo $WATTRUN_ATTEMPT $X $0; eval COST=\\$$X; {WORKER}"""
+    job = ["sh", "-c", script, "{wattrun.cfg.width}"]
+    assert wattrun(*options, "--", *job, env={"SLURM_JOB_ID": "7", "a": "3", "b": "1"}).stdout == "0 b 2\n"
+    assert trials()
+    (run,) = Path("checkpoints/recipe").iterdir()
+    (journal,) = run.glob("wattrun/attempt-0/*.jsonl")
+    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:-1]))  # as if it had been cut off
+    requeued = {"SLURM_JOB_ID": "7", "SLURM_RESTART_COUNT": "1", "a": "1", "b": "3"}
+    assert wattrun(*options, "--", *job, *more, env=requeued).stdout == "1 b 2\n"
+    assert not trials()

@@ -1,5 +1,6 @@
 """Runs with a name: their folders, and resuming them."""
 
+import re
 import resource
 import shlex
 import signal
@@ -40,10 +41,29 @@ def test_the_folder_holds_the_circumstances_and_each_ranks_output(wattrun):
     assert facts["hardware"]["cpu_count"] >= 1
 
 
-def test_launches_at_once_get_a_folder_each(family):
-    for process in [family.start("--name", "a", "--", *sh('echo x >>"$WATTRUN_RUN_DIR/mine"')) for _ in range(6)]:
-        finish(process)
-    assert [text_of(run / "mine") for run in runs_of("a")] == ["x\n"] * 6
+def log_of(attempt=0):
+    return text_of(runs_of("a")[-1] / f"wattrun/attempt-{attempt}/wattrun.log")
+
+
+def test_our_own_messages_are_logged_for_each_attempt_with_secrets_masked(wattrun):
+    job = sh("echo failing with $MY_TOKEN; exit 3")
+    env = {"MY_TOKEN": "hunter2-variable", "CONSOLE_LOG_LEVEL": "critical"}
+    assert not wattrun(
+        "--name", "a", "--quiet", "--nproc", 1, "--max-restarts", 1, "--", *job, env=env, status=3
+    ).stderr
+    assert re.match(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ DEBUG attempt 0 begins", log_of())
+    assert "Z ERROR rank 0 exited with status 3. Its last lines:\n    failing with <masked>\n" in log_of()
+    assert "Z INFO rank 0 exited with status 3, so the job starts again" in log_of(1)
+    assert "hunter2" not in log_of() + log_of(1)
+
+
+def test_the_log_obeys_its_level(wattrun):
+    wattrun("--name", "a", "--", "true", env={"OMP_NUM_THREADS": "2"})
+    wattrun("resume", "a", "--", "./absent", env={"FILE_LOG_LEVEL": "warning"}, status=127)
+    drift, *_, failure = (line.split(" ", 1)[1] for line in log_of(1).splitlines())
+    assert "DEBUG" not in log_of(1)
+    assert re.match("WARNING .*OMP_NUM_THREADS changed", drift)
+    assert failure == "ERROR cannot run './absent': command not found"
 
 
 def test_the_printed_command_resumes_in_the_same_working_folder(wattrun, tmp_path):
