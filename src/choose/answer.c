@@ -70,7 +70,7 @@ static wattrun_value *result_of(const wattrun_value *entrants, size_t index, con
     wr_set_number(result, "joules", median_of(trials, "joules"));
     wr_set_number(result, "estimated_cpu_energy_joules",
                   criterion->watts_per_cpu > 0 ? median_of(trials, "cpu_seconds") * criterion->watts_per_cpu : NAN);
-    wr_set_number(result, "cost", wr_median(&costs));
+    wr_set_number(result, "objective_value", wr_median(&costs));
     wr_set_number(result, "spread_pct", 100 * wr_standard_deviation(&costs) / wr_mean(&costs));
     wr_set_number(result, "gain", comparison.gain);
     wr_set_number(result, "gain_low", comparison.low);

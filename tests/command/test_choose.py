@@ -154,10 +154,10 @@ def test_spans_are_compared_for_each_unit_of_work(choose):
     command = ["sh", "-c", script, "sh", "{wattrun.cfg.batch}"]
     answer = choose(*options, command=command, env={"COST": "1"})
     assert (answer["device"], answer["basis"], answer["unit"]) == ("big", "spans", "samples")
-    assert answer["results"][1]["cost"] == approx(answer["results"][1]["median_seconds"] / 1000)
+    assert answer["results"][1]["objective_value"] == approx(answer["results"][1]["median_seconds"] / 1000)
     by_step = choose(*options, "--unit", "steps", command=command)
     assert by_step["cached"]
-    assert by_step["results"][1]["cost"] == by_step["results"][1]["median_seconds"]
+    assert by_step["results"][1]["objective_value"] == by_step["results"][1]["median_seconds"]
     assert "counted no work in 'tokens'" in choose(*options, "--unit", "tokens", command=command, status=2)
 
 
