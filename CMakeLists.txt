@@ -17,7 +17,11 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 
 wattrun_glob_sources(library_sources src)
-add_library(wattrun_objects OBJECT ${library_sources})
+set(page_folder ${PROJECT_SOURCE_DIR}/src/report/page)
+file(GLOB page_files CONFIGURE_DEPENDS ${page_folder}/*)
+add_custom_command(OUTPUT page_assets.c DEPENDS ${page_files} cmake/Embed.cmake VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${page_folder} -DOUTPUT=page_assets.c -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+add_library(wattrun_objects OBJECT ${library_sources} ${PROJECT_BINARY_DIR}/page_assets.c)
 target_include_directories(wattrun_objects PRIVATE include src)
 target_link_libraries(wattrun_objects PRIVATE ${WATTRUN_DEPENDENCIES})
 

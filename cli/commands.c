@@ -1,11 +1,13 @@
 #include "command.h"
 
 extern const cli_command cli_choose_command;
+extern const cli_command cli_compare_command;
 extern const cli_command cli_completion_command;
 extern const cli_command cli_compose_command;
 extern const cli_command cli_devices_command;
 extern const cli_command cli_list_command;
 extern const cli_command cli_mark_command;
+extern const cli_command cli_report_command;
 extern const cli_command cli_resume_command;
 extern const cli_command cli_run_command;
 extern const cli_command cli_show_command;
@@ -19,6 +21,8 @@ const cli_command *const cli_commands[] = {
     &cli_devices_command,
     &cli_list_command,
     &cli_show_command,
+    &cli_report_command,
+    &cli_compare_command,
     &cli_mark_command,
     &cli_completion_command,
     NULL,

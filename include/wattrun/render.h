@@ -27,6 +27,11 @@ WATTRUN_API wattrun_status wattrun_render_run(const wattrun_value *summary, cons
 WATTRUN_API wattrun_status wattrun_render_runs(const wattrun_value *runs, const wattrun_render_options *options,
                                                char **text, wattrun_error *err);
 
+/* Lays out what wattrun_compare() gave. */
+WATTRUN_API wattrun_status wattrun_render_comparison(const wattrun_value *comparison,
+                                                     const wattrun_render_options *options, char **text,
+                                                     wattrun_error *err);
+
 /* Lays out what wattrun_recipe_explain() gave. */
 WATTRUN_API wattrun_status wattrun_render_explanation(const wattrun_value *explanation,
                                                       const wattrun_render_options *options, char **text,

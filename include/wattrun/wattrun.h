@@ -10,9 +10,11 @@
 #include <wattrun/recipe.h>
 #include <wattrun/record.h>
 #include <wattrun/render.h>
+#include <wattrun/report.h>
 #include <wattrun/run.h>
 #include <wattrun/span.h>
 #include <wattrun/system.h>
 #include <wattrun/value.h>
+#include <wattrun/watch.h>
 
 #endif

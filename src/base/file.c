@@ -57,36 +57,29 @@ int wr_write_all(int fd, const void *bytes, size_t length)
     return 0;
 }
 
-static int write_and_close(int fd, const void *bytes, size_t length)
+static int open_temporary(wr_replacement *file, const char *target, mode_t mode)
 {
-    if (fd < 0)
-        return errno;
-    int failure = wr_write_all(fd, bytes, length);
-    if (close(fd) != 0 && !failure)
-        failure = errno;
-    return failure;
-}
+    const char *slash = strrchr(target, '/');
 
-static int replace_by_rename(const char *path, const void *bytes, size_t length, mode_t mode)
-{
-    char temporary[PATH_MAX];
-    const char *slash = strrchr(path, '/');
-    int folder_length = slash ? (int)(slash - path + 1) : 0;
-    int fd;
-
+    file->target = strdup(target);
     /* Not mkstemp(), which ignores the umask. Hosts that share a folder can share a pid, hence the clock. */
-    do {
-        if (snprintf(temporary, sizeof temporary, "%.*s.wattrun-%ld-%llx.tmp", folder_length, path, (long)getpid(),
-                     (unsigned long long)(wr_monotonic_seconds() * 1e9)) >= (int)sizeof temporary)
-            return ENAMETOOLONG;
-        fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    } while (fd < 0 && errno == EEXIST);
-    int failure = write_and_close(fd, bytes, length);
-    if (!failure && rename(temporary, path) != 0)
-        failure = errno;
-    if (failure && fd >= 0)
-        unlink(temporary);
-    return failure;
+    for (;;) {
+        char *temporary = file->target
+                              ? wr_format("%.*s.wattrun-%ld-%llx.tmp", slash ? (int)(slash - target + 1) : 0, target,
+                                          (long)getpid(), (unsigned long long)(wr_monotonic_seconds() * 1e9))
+                              : NULL;
+        if (!temporary)
+            return ENOMEM;
+        file->fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        if (file->fd >= 0) {
+            file->temporary = temporary;
+            return 0;
+        }
+        int failure = errno;
+        free(temporary);
+        if (failure != EEXIST)
+            return failure;
+    }
 }
 
 /* /dev/stdout and its like name a descriptor, and replacing the file behind it would lose what it already holds. */
@@ -96,19 +89,80 @@ static bool names_a_descriptor(const char *path)
            strncmp(path, "/proc/self/fd/", 14) == 0;
 }
 
-wattrun_status wr_file_replace(const char *path, const void *bytes, size_t length, mode_t mode, wattrun_error *err)
+static int open_directly(wr_replacement *file)
+{
+    /* A socket cannot be opened again by its name. */
+    file->fd = strcmp(file->path, "/dev/stdout") == 0 ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                                                      : open(file->path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    return file->fd < 0 ? errno : 0;
+}
+
+static wattrun_status check_write(const wr_replacement *file, int failure, wattrun_error *err)
+{
+    return failure ? wr_fail_errno(err, failure, "cannot write %s", file->path) : WATTRUN_OK;
+}
+
+wattrun_status wr_replacement_open(wr_replacement *file, const char *path, mode_t mode, wattrun_error *err)
 {
     char target[PATH_MAX];
     struct stat info;
-    int failure;
 
+    *file = (wr_replacement){.path = strdup(path), .fd = -1};
+    if (!file->path)
+        return wr_fail_memory(err);
     if (stat(path, &info) != 0)
-        failure = replace_by_rename(path, bytes, length, mode);
-    else if (!S_ISREG(info.st_mode) || names_a_descriptor(path))
-        failure = write_and_close(open(path, O_WRONLY | O_APPEND | O_CLOEXEC), bytes, length);
-    else
-        failure = replace_by_rename(realpath(path, target) ? target : path, bytes, length, mode & info.st_mode);
-    return failure ? wr_fail_errno(err, failure, "cannot write %s", path) : WATTRUN_OK;
+        return check_write(file, open_temporary(file, path, mode), err);
+    if (!S_ISREG(info.st_mode) || names_a_descriptor(path))
+        return check_write(file, open_directly(file), err);
+    return check_write(file, open_temporary(file, realpath(path, target) ? target : path, mode & info.st_mode), err);
+}
+
+wattrun_status wr_replacement_write(wr_replacement *file, const void *bytes, size_t length, wattrun_error *err)
+{
+    return check_write(file, wr_write_all(file->fd, bytes, length), err);
+}
+
+wattrun_status wr_replacement_seal(wr_replacement *file, wattrun_error *err)
+{
+    int failure = file->fd >= 0 && close(file->fd) != 0 ? errno : 0;
+
+    file->fd = -1;
+    return check_write(file, failure, err);
+}
+
+wattrun_status wr_replacement_commit(wr_replacement *file, wattrun_error *err)
+{
+    WR_TRY(wr_replacement_seal(file, err));
+    if (file->temporary && rename(file->temporary, file->target) != 0)
+        return check_write(file, errno, err);
+    free(file->temporary);
+    file->temporary = NULL;
+    return WATTRUN_OK;
+}
+
+void wr_replacement_close(wr_replacement *file)
+{
+    if (file->path && file->fd >= 0)
+        close(file->fd);
+    if (file->temporary)
+        unlink(file->temporary);
+    free(file->temporary);
+    free(file->target);
+    free(file->path);
+    *file = (wr_replacement){0};
+}
+
+wattrun_status wr_file_replace(const char *path, const void *bytes, size_t length, mode_t mode, wattrun_error *err)
+{
+    wr_replacement file;
+    wattrun_status status = wr_replacement_open(&file, path, mode, err);
+
+    if (status == WATTRUN_OK)
+        status = wr_replacement_write(&file, bytes, length, err);
+    if (status == WATTRUN_OK)
+        status = wr_replacement_commit(&file, err);
+    wr_replacement_close(&file);
+    return status;
 }
 
 bool wr_is_folder(const char *path)

@@ -14,6 +14,22 @@ int wr_write_all(int fd, const void *bytes, size_t length);
 /* Replaces the file whole or leaves it as it was. A link is followed; a pipe or terminal is written to directly. */
 wattrun_status wr_file_replace(const char *path, const void *bytes, size_t length, mode_t mode, wattrun_error *err);
 
+/* The same in steps, for what is too large to hold. Nothing shows at the path before the commit. */
+typedef struct wr_replacement {
+    char *path, *target;
+    char *temporary; /* NULL if the path is written to directly */
+    int fd;
+} wr_replacement;
+
+/* Close it even if this fails. */
+wattrun_status wr_replacement_open(wr_replacement *file, const char *path, mode_t mode, wattrun_error *err);
+wattrun_status wr_replacement_write(wr_replacement *file, const void *bytes, size_t length, wattrun_error *err);
+/* Gives up the descriptor early, so that many files can wait for their commits. */
+wattrun_status wr_replacement_seal(wr_replacement *file, wattrun_error *err);
+wattrun_status wr_replacement_commit(wr_replacement *file, wattrun_error *err);
+/* Discards what was not committed. Accepts {0}. */
+void wr_replacement_close(wr_replacement *file);
+
 /* As mkdir -p. */
 wattrun_status wr_make_folders(const char *path, wattrun_error *err);
 bool wr_is_folder(const char *path);

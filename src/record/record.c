@@ -34,8 +34,8 @@ static wattrun_status note_problem(wattrun_status status, const wattrun_error *p
     return WATTRUN_OK;
 }
 
-static wattrun_status read_attempt(const char *folder, int number, size_t skip_over_bytes, wattrun_value *attempts,
-                                   wattrun_error *err)
+static wattrun_status read_attempt(const char *folder, int number, wr_journal_visitor visit, void *context,
+                                   wattrun_value *attempts, wattrun_error *err)
 {
     wattrun_value *facts, *journals = wr_list(), *problems = wr_list();
     wattrun_error problem;
@@ -47,7 +47,7 @@ static wattrun_status read_attempt(const char *folder, int number, size_t skip_o
     for (size_t i = 0; status == WATTRUN_OK && i < paths.count; i++) {
         wattrun_value *journal;
 
-        status = wr_journal_read(paths.items[i], skip_over_bytes, &journal, &problem);
+        status = visit(context, number, paths.items[i], &journal, &problem);
         if (status == WATTRUN_OK)
             wr_list_add(journals, journal);
         status = note_problem(status, &problem, problems, err);
@@ -57,7 +57,8 @@ static wattrun_status read_attempt(const char *folder, int number, size_t skip_o
     return status;
 }
 
-wattrun_status wr_record_read(const char *run_folder, size_t skip_over_bytes, wattrun_value **out, wattrun_error *err)
+wattrun_status wr_record_visit(const char *run_folder, wr_journal_visitor visit, void *context, wattrun_value **out,
+                               wattrun_error *err)
 {
     int count;
 
@@ -68,12 +69,34 @@ wattrun_status wr_record_read(const char *run_folder, size_t skip_over_bytes, wa
     wattrun_status status = WATTRUN_OK;
     wr_map_set(record, "locked", wr_bool(wr_run_is_locked(run_folder)));
     for (int i = 0; status == WATTRUN_OK && i < count; i++)
-        status = read_attempt(run_folder, i, skip_over_bytes, attempts, err);
+        status = read_attempt(run_folder, i, visit, context, attempts, err);
     wr_map_set(record, "attempts", attempts);
     if (status == WATTRUN_OK)
         return wr_value_finish(record, out, err);
     wattrun_value_free(record);
     return status;
+}
+
+static wattrun_status read_journal(void *skip_over_bytes, int attempt, const char *path, wattrun_value **journal,
+                                   wattrun_error *err)
+{
+    (void)attempt;
+    return wr_journal_read(path, *(size_t *)skip_over_bytes, journal, err);
+}
+
+wattrun_status wr_record_read(const char *run_folder, size_t skip_over_bytes, wattrun_value **out, wattrun_error *err)
+{
+    return wr_record_visit(run_folder, read_journal, &skip_over_bytes, out, err);
+}
+
+wattrun_status wr_record_locate(const char *folder, char **absolute, wattrun_error *err)
+{
+    *absolute = NULL;
+    if (!folder || !*folder)
+        return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "the run's folder is not given");
+    if (!wr_has_record(folder))
+        return wr_fail(err, WATTRUN_ERROR_NOT_FOUND, "%s holds no record: wattrun has not run there", folder);
+    return wr_absolute_path(folder, absolute, err);
 }
 
 static bool put(wattrun_value *attempts, const wattrun_value *facts, wattrun_value *journal)

@@ -1,9 +1,11 @@
 #include "report/quantity.h"
 
 #include <math.h>
+#include <string.h>
 #include <time.h>
 
 #include "base/number.h"
+#include "base/text.h"
 
 /* What would round to 1000 at three figures. */
 static const double NEARLY_THOUSAND = 999.5;
@@ -83,4 +85,19 @@ wr_quantity wr_local_time(double unix_seconds)
     if (seconds != 0 && localtime_r(&seconds, &local))
         strftime(quantity.text, sizeof quantity.text, "%Y-%m-%d %H:%M", &local);
     return quantity;
+}
+
+wr_quantity wr_field_quantity(const char *field, double number)
+{
+    if (strstr(field, "joules"))
+        return wr_joules(number);
+    if (wr_text_ends_with(field, "_watts"))
+        return wr_watts(number);
+    if (wr_text_ends_with(field, "_seconds"))
+        return wr_duration(number);
+    if (wr_text_ends_with(field, "_gb"))
+        return wr_bytes(number * 0x1p30);
+    if (wr_text_ends_with(field, "_grams"))
+        return number < 1e6 ? wr_si(number, "g") : wr_figures(number / 1e6, " t");
+    return wr_figures(number, wr_text_ends_with(field, "_pct") ? "%" : wr_text_ends_with(field, "_c") ? " °C" : "");
 }

@@ -18,6 +18,9 @@ wr_quantity wr_local_time(double unix_seconds);
 /* 512 B, 1.50 GiB. */
 wr_quantity wr_bytes(double bytes);
 
+/* In the unit that a field's name gives, as mean_power_watts does. */
+wr_quantity wr_field_quantity(const char *field, double number);
+
 static inline wr_quantity wr_joules(double joules)
 {
     return wr_si(joules, "J");

@@ -125,11 +125,11 @@ static wattrun_value *first_line_of(const wattrun_value *journal)
     return line;
 }
 
-static wattrun_value *usage_of_attempt(summing *sum, const wattrun_value *attempt)
+static wattrun_value *usages_of_hosts(summing *sum, const wattrun_value *attempt)
 {
     const wattrun_value *journals = wattrun_value_get(attempt, "journals");
     wr_rates rates = wr_rates_of(wattrun_value_get(attempt, "facts"), &sum->rates);
-    wattrun_value *tasks_by_host = wr_map(), *hosts = wr_list();
+    wattrun_value *tasks_by_host = wr_map(), *hosts = wr_map();
 
     for (size_t i = 0; i < wattrun_value_count(journals); i++) {
         const wattrun_value *journal = wattrun_value_at(journals, i), *totals = wattrun_value_get(journal, "totals");
@@ -149,13 +149,35 @@ static wattrun_value *usage_of_attempt(summing *sum, const wattrun_value *attemp
         wattrun_value *usage = usage_of_host(sum, wattrun_value_at(tasks_by_host, i), host, &rates);
 
         add_under(sum, sum->usages_by_host, host, usage ? wr_value_copy(usage) : NULL);
-        wr_list_add(hosts, usage);
+        wr_map_set(hosts, host, usage);
     }
-    wattrun_value *usage = wr_combine(hosts, WR_HOSTS_OF_AN_ATTEMPT);
+    wattrun_value_free(tasks_by_host);
+    return hosts;
+}
+
+static wattrun_value *usage_of_attempt(summing *sum, const wattrun_value *attempt)
+{
+    wattrun_value *hosts = usages_of_hosts(sum, attempt), *usage = wr_combine(hosts, WR_HOSTS_OF_AN_ATTEMPT);
+
     wr_rederive_means(usage);
     wattrun_value_free(hosts);
-    wattrun_value_free(tasks_by_host);
     return usage;
+}
+
+wattrun_status wr_host_usages(const wattrun_value *record, wattrun_value **out, wattrun_error *err)
+{
+    const wattrun_value *attempts = wattrun_value_get(record, "attempts");
+    summing sum = {record, wr_last_rates(attempts), wr_notes_start(), wr_map(), wr_map()};
+    wattrun_value *usages = wr_list();
+
+    for (size_t i = 0; i < wattrun_value_count(attempts); i++)
+        wr_list_add(usages, usages_of_hosts(&sum, wattrun_value_at(attempts, i)));
+    if (usages)
+        usages->failed |= sum.failed;
+    wattrun_value_free(wr_notes_finish(&sum.notes));
+    wattrun_value_free(sum.usages_by_host);
+    wattrun_value_free(sum.journal_by_host);
+    return wr_value_finish(usages, out, err);
 }
 
 static wattrun_value *describe_attempt(summing *sum, const wattrun_value *attempts, size_t number,
@@ -325,11 +347,7 @@ wattrun_status wr_summarize_folder(const char *folder, size_t skip_over_bytes, w
     char *absolute;
 
     *out = NULL;
-    if (!folder || !*folder)
-        return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "the run's folder is not given");
-    if (!wr_has_record(folder))
-        return wr_fail(err, WATTRUN_ERROR_NOT_FOUND, "%s holds no record: wattrun has not run there", folder);
-    WR_TRY(wr_absolute_path(folder, &absolute, err));
+    WR_TRY(wr_record_locate(folder, &absolute, err));
     wattrun_status status = wr_record_read(absolute, skip_over_bytes, &record, err);
     if (status == WATTRUN_OK)
         status = wr_summarize(record, out, err);

@@ -7,6 +7,10 @@
 /* `record` is as wr_record_read() gives it. */
 wattrun_status wr_summarize(const wattrun_value *record, wattrun_value **out, wattrun_error *err);
 
+/* For each attempt, a map from a host's name to the sum of its tasks' totals, with the estimate, and with `spans` and
+ * `devices` as maps. */
+wattrun_status wr_host_usages(const wattrun_value *record, wattrun_value **out, wattrun_error *err);
+
 /* wattrun_read_summary(), reading only the end of journals longer than `skip_over_bytes`. */
 wattrun_status wr_summarize_folder(const char *folder, size_t skip_over_bytes, wattrun_value **out, wattrun_error *err);
 

@@ -106,8 +106,8 @@ static void add_footprint(wr_table *table, const wattrun_value *footprint)
 
     if (pue != 1)
         wr_snprintf(overhead, sizeof overhead, " with PUE %.3g", pue);
-    add_line(table, "CO2e", WR_PLAIN, grams < 1e6 ? wr_si(grams, "g") : wr_figures(grams / 1e6, " t"),
-             "%s: %s%s, at %.4g g/kWh", basis, kwh.text, overhead, wr_get_number(footprint, "carbon_intensity"));
+    add_line(table, "CO2e", WR_PLAIN, wr_field_quantity("co2e_grams", grams), "%s: %s%s, at %.4g g/kWh", basis,
+             kwh.text, overhead, wr_get_number(footprint, "carbon_intensity"));
     add_line(table, "Cost", WR_PLAIN, wr_figures(wr_get_number(footprint, "cost"), ""), "%s: %s%s, at %.4g a kWh",
              basis, kwh.text, overhead, wr_get_number(footprint, "price"));
 }

@@ -68,3 +68,18 @@ wattrun_status wr_json_read_file(const char *path, size_t limit, wattrun_value *
     wr_buffer_free(&text);
     return status;
 }
+
+const wattrun_value *wr_get_nested(const wattrun_value *map, const char *keys)
+{
+    size_t length = strcspn(keys, ".");
+    const wr_entry *entry = wattrun_value_kind(map) == WATTRUN_KIND_MAP ? wr_map_find_text(map, keys, length) : NULL;
+
+    if (!entry)
+        return NULL;
+    return keys[length] ? wr_get_nested(entry->value, keys + length + 1) : entry->value;
+}
+
+double wr_nested_number(const wattrun_value *map, const char *keys)
+{
+    return wattrun_value_number(wr_get_nested(map, keys));
+}

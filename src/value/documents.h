@@ -16,6 +16,10 @@ void wr_map_update(wattrun_value *map, const wattrun_value *from);
 /* The key at an index, or "" if it is not a string. */
 const char *wr_key_text(const wattrun_value *map, size_t index);
 
+/* Follows keys that are parted by dots, as in "system.job.cpu_seconds". NULL if any is absent. */
+const wattrun_value *wr_get_nested(const wattrun_value *map, const char *keys);
+double wr_nested_number(const wattrun_value *map, const char *keys);
+
 /* The first of a list of warnings that has this code, or NULL. */
 const wattrun_value *wr_find_warning(const wattrun_value *warnings, const char *code);
 

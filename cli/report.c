@@ -1,0 +1,110 @@
+/* report and compare */
+#include <string.h>
+
+#include "runs.h"
+
+static void tell_findings(const wattrun_value *runs)
+{
+    for (size_t i = 0; i < wattrun_value_count(runs); i++) {
+        const wattrun_value *run = wattrun_value_at(runs, i), *findings = wattrun_value_get(run, "findings");
+
+        cli_warn_of_record(wattrun_value_get(run, "warnings"));
+        for (size_t at = 0; at < wattrun_value_count(findings); at++)
+            cli_complain("%s: %s", wattrun_value_string(wattrun_value_get(run, "name"), "run"),
+                         wattrun_value_string(wattrun_value_get(wattrun_value_at(findings, at), "message"), ""));
+    }
+}
+
+static int write_report(const cli_arguments *arguments, const cli_runs *runs)
+{
+    wattrun_report_options options = {sizeof options, cli_output_path(arguments, NULL)};
+    bool is_to_stdout = options.path && strcmp(options.path, "/dev/stdout") == 0;
+    wattrun_value *answer;
+    wattrun_error err;
+    int exit_status = 0;
+
+    if (wattrun_write_report((const char *const *)runs->folders, runs->count, &options, &answer, &err) != WATTRUN_OK)
+        return cli_fail(arguments, &err);
+    if (cli_wants_json(arguments) && !is_to_stdout) {
+        exit_status = cli_print_answer(arguments, answer, NULL);
+    } else {
+        tell_findings(wattrun_value_get(answer, "runs"));
+        if (!is_to_stdout)
+            exit_status = cli_print_path(wattrun_value_string(wattrun_value_get(answer, "path"), ""));
+    }
+    wattrun_value_free(answer);
+    return exit_status;
+}
+
+static int report(const cli_arguments *arguments)
+{
+    cli_runs runs;
+    int exit_status = cli_find_runs(arguments, &runs);
+
+    if (exit_status == 0)
+        exit_status = write_report(arguments, &runs);
+    cli_runs_free(&runs);
+    return exit_status;
+}
+
+static int compare(const cli_arguments *arguments)
+{
+    wattrun_value *comparison = NULL;
+    wattrun_error err;
+    cli_runs runs;
+    int exit_status = cli_find_runs(arguments, &runs);
+
+    if (exit_status == 0)
+        exit_status = wattrun_compare((const char *const *)runs.folders, runs.count, &comparison, &err) == WATTRUN_OK
+                          ? cli_print_answer(arguments, comparison, wattrun_render_comparison)
+                          : cli_fail(arguments, &err);
+    wattrun_value_free(comparison);
+    cli_runs_free(&runs);
+    return exit_status;
+}
+
+static const cli_option report_options[] = {
+    {"output", CLI_FILE, "FILE",
+     "Where to write it; - is stdout (default: in a lone run's folder, else wattrun-report.html)"},
+    CLI_ROOT_OPTION,
+    CLI_FORMAT_OPTION,
+    {0},
+};
+static const cli_section report_sections[] = {{"Options", report_options}, {0}};
+
+const cli_command cli_report_command = {
+    .name = "report",
+    .summary = "Draw runs as one HTML file",
+    .usage = "[OPTION...] [RUN...]",
+    .description =
+        "Writes a page that needs no network: what the run cost, its power and resources over time, its "
+        "devices, spans and config, and what the record suggests. Several runs are overlaid and compared with "
+        "the first. It prints the file's path.\n"
+        "RUN is a run's folder, or an experiment's name for its latest run. By default it is the latest run "
+        "of all.",
+    .sections = report_sections,
+    .examples = "wattrun report baseline\n"
+                "wattrun report baseline bf16 --output precision.html",
+    .operand = "run",
+    .most_operands = SIZE_MAX,
+    .run = report,
+};
+
+static const cli_option compare_options[] = {CLI_ROOT_OPTION, CLI_FORMAT_OPTION, {0}};
+static const cli_section compare_sections[] = {{"Options", compare_options}, {0}};
+
+const cli_command cli_compare_command = {
+    .name = "compare",
+    .summary = "Put runs side by side",
+    .usage = "[OPTION...] RUN RUN...",
+    .description =
+        "Gives each run's figures with their ratios to the first run's, and the config keys that differ. A "
+        "ratio is marked if the difference is inside the uncertainty, or if the runs measured different parts.",
+    .sections = compare_sections,
+    .examples = "wattrun compare baseline bf16\n"
+                "wattrun compare checkpoints/baseline/RUN_* --format json",
+    .operand = "run",
+    .least_operands = 2,
+    .most_operands = SIZE_MAX,
+    .run = compare,
+};

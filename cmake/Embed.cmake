@@ -1,0 +1,12 @@
+# cmake -DFOLDER=... -DOUTPUT=... -P Embed.cmake: writes the C source of wr_page_assets from the files in a folder.
+file(GLOB names RELATIVE ${FOLDER} ${FOLDER}/*.html ${FOLDER}/*.css ${FOLDER}/*.js)
+set(arrays "")
+set(entries "")
+foreach(name ${names})
+    string(MAKE_C_IDENTIFIER ${name} identifier)
+    file(READ ${FOLDER}/${name} hex HEX)
+    string(REGEX REPLACE "(..)" "0x\\1," bytes ${hex})
+    string(APPEND arrays "static const unsigned char ${identifier}[] = {${bytes}0};\n")
+    string(APPEND entries "{\"${name}\", ${identifier}}, ")
+endforeach()
+file(WRITE ${OUTPUT} "#include \"report/page.h\"\n${arrays}const wr_asset wr_page_assets[] = {${entries}{0}};\n")

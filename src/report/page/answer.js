@@ -1,0 +1,115 @@
+// The top of a run's page: what it was, and what it cost.
+
+const PARTS = [
+  ["gpu", "GPU"],
+  ["cpu", "CPU"],
+  ["dram", "DRAM"],
+  ["ane", "Neural engine"],
+  ["other", "Unsplit"],
+];
+const MOST_UNIT_CARDS = 3;
+
+const runName = (summary) => summary.name ?? summary.run_id ?? "run";
+
+function headline({ summary, counts, facts }) {
+  const about = [
+    has(summary.start_unix_seconds) && utcTime(summary.start_unix_seconds),
+    counts.hosts === 1 ? summary.hosts[0].name : counts.hosts > 1 && plural(counts.hosts, "host"),
+    summary.device_name && summary.vendor !== "cpu_rapl" && `${summary.device_count} × ${summary.device_name}`,
+    counts.attempts > 1 && plural(counts.attempts, "attempt"),
+    summary.exit_code > 0 && `exit status ${summary.exit_code}`,
+  ];
+  const command = list(summary.command).length > 0 && facts.find(([key]) => key === "command")[1];
+  return el(
+    "header",
+    el("div.title", el("h1", runName(summary)), badge(summary.status)),
+    el("p.about", about.filter(Boolean).map((text) => el("span", text))),
+    command && el("code.command", command),
+    summary.message && el("p.ending", summary.message),
+  );
+}
+
+// `basis` is "measured", "from measured", "estimated" or "absent".
+function card(label, value, basis, ...notes) {
+  return el(
+    basis === "absent" ? "div.card.absent" : "div.card",
+    el("div.label", el("span", label), basis !== "absent" && badge(basis)),
+    el("div.value", value),
+    notes.filter(Boolean).map((note) => el("p", note)),
+  );
+}
+
+function energyCards(summary) {
+  const { energy_joules: measured, estimated_cpu_energy_joules: estimated, estimate } = summary;
+  const parts = PARTS.filter(([part]) => has(summary[`${part}_energy_joules`]))
+    .map(([part, label]) => `${label}\u00a0${joules(summary[`${part}_energy_joules`])}`);
+  const wattHours = (number) => si(number / 3600, "Wh");
+  return [
+    has(measured) && card("Energy", joules(measured), "measured",
+      `${wattHours(measured)}, ${plusOrMinus(summary.uncertainty_joules)}`, parts.join(" · ")),
+    has(estimated) && card("CPU energy", joules(estimated), "estimated",
+      `${joules(estimate?.low_joules)} to ${joules(estimate?.high_joules)}`,
+      `No CPU sensor: CPU time at ${rate(estimate?.watts_per_cpu)}\u00a0W a CPU`),
+    !has(measured) && !has(estimated) && card("Energy", "–", "absent", "Nothing was measured"),
+  ];
+}
+
+function timeCard({ duration_seconds: seconds, system, status }) {
+  const job = system?.job;
+  return card("Time", duration(seconds), has(seconds) ? "measured" : "absent",
+    status === "running" && "So far",
+    has(job?.cpu_seconds) && `CPU time ${duration(job.cpu_seconds)}`,
+    has(job?.mean_cpus) && has(job.limit_cpus) && `${job.mean_cpus.toFixed(2)} of ${rate(job.limit_cpus)} CPUs busy`);
+}
+
+function powerCard({ summary, counts }) {
+  const estimated = summary.estimated_cpu_energy_joules / summary.duration_seconds;
+  if (has(summary.mean_power_watts))
+    return card("Mean power", watts(summary.mean_power_watts), "measured",
+      `Peak ${counts.hosts > 1 ? "at most " : ""}${watts(summary.peak_power_watts)}`,
+      has(summary.mean_utilization_pct) && `GPU utilisation ${percent(summary.mean_utilization_pct)}`);
+  if (has(summary.estimated_cpu_energy_joules) && has(estimated))
+    return card("Mean CPU power", watts(estimated), "estimated", "The peak needs a sensor");
+  return card("Mean power", "–", "absent", "Nothing was measured");
+}
+
+function footprintCards({ footprint }) {
+  const { co2e_grams: grams, cost, pue } = footprint ?? {};
+  const basis = footprint?.estimated ? "estimated" : "from measured";
+  const energy = si(footprint?.facility_kwh * 1000, "Wh") + (pue === 1 ? "" : ` with PUE ${rate(pue)}`);
+  const absent = (label, flag) => card(label, "–", "absent", ["Run with ", el("code", flag)]);
+  return [
+    has(grams)
+      ? card("CO₂e", grams < 1e6 ? si(grams, "g") : figures(grams / 1e6, "\u00a0t"), basis, energy,
+          `at ${rate(footprint.carbon_intensity)}\u00a0g a kWh`)
+      : absent("CO₂e", "--carbon-intensity"),
+    has(cost) ? card("Cost", figures(cost), basis, energy, `at ${rate(footprint.price)} a kWh`) : absent("Cost", "--price"),
+  ];
+}
+
+// Each of a span's units of work, with its cost in measured joules, else in measured plus estimated ones.
+function unitCosts(span) {
+  return Object.entries(span.counts ?? {}).map(([unit, amount]) => {
+    const [measured, estimated] = [span.joules_per_unit?.[unit], span.estimated_joules_per_unit?.[unit]];
+    return { span, unit, amount, measured, estimated };
+  });
+}
+
+function unitCards(summary) {
+  return list(summary.spans)
+    .toSorted((a, b) => b.duration_seconds - a.duration_seconds)
+    .flatMap(unitCosts)
+    .filter((cost) => has(cost.measured) || has(cost.estimated))
+    .slice(0, MOST_UNIT_CARDS)
+    .map(({ span, unit, amount, measured, estimated }) =>
+      card("Energy a unit", joules(measured ?? estimated), has(measured) ? "measured" : "estimated",
+        `Each of ${count(amount)} ${unit}, in ${span.name}`,
+        has(measured) && has(estimated) && `${joules(estimated)} with the CPU's estimate`));
+}
+
+function answer(run) {
+  const { summary } = run;
+  const cards = [energyCards(summary), timeCard(summary), powerCard(run), unitCards(summary), footprintCards(summary)];
+  const shown = cards.flat().filter(Boolean);
+  return styled(el("div.cards", shown), { "--across": shown.length <= 5 ? shown.length : shown.length % 3 ? 4 : 3 });
+}

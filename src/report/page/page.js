@@ -1,0 +1,76 @@
+// Puts the page together from its data.
+
+function warningPointer({ summary, counts }) {
+  const others = list(summary.warnings).filter((warning) => warning.code !== "no_sensor").length;
+  const codes = [...new Set(list(summary.warnings).map((warning) => warning.code))].slice(0, 6).join(", ");
+  return others > 0 && el("p.caution", `Read the ${plural(counts.warnings, "warning")} below before you quote these figures: `, el("code", codes));
+}
+
+function runPage(run) {
+  return [
+    headline(run),
+    answer(run),
+    warningPointer(run),
+    run.findings.length > 0 && el("div.findings", findingItems(run.findings)),
+    section("Over time", timeline(run)),
+    details(run),
+  ];
+}
+
+function figureTable(comparison, headings) {
+  const used = new Set(comparison.figures.flatMap((figure) => figure.caveats));
+  const cell = (index) => (figure) => {
+    const caveat = comparison.caveats[figure.caveats[index]];
+    const ratio = index > 0 && has(figure.values[index]) && has(figure.ratios[index]) ? figures(figure.ratios[index], "×") : "";
+    const mark = el(caveat ? "span.ratio.marked" : "span.ratio", ratio, el("i", caveat?.sign));
+    mark.title = caveat?.meaning ?? "";
+    return [has(figure.values[index]) ? figure.texts[index] : "–", index > 0 && mark];
+  };
+  const columns = headings.map((heading, index) => [heading(), cell(index)]);
+  return [
+    el("div.side-by-side", table([["", (figure) => figure.label, "text"], ...columns], comparison.figures)),
+    Object.entries(comparison.caveats)
+      .filter(([name]) => used.has(name))
+      .map(([, caveat]) => el("p.note", el("b.marked", caveat.sign), " ", caveat.meaning)),
+  ];
+}
+
+function differenceTable(rows, headings, total) {
+  const columns = headings.map((heading, index) => [heading(), (row) => row[index + 1] ?? el("em", "absent"), "setting"]);
+  return table([["Key", (row) => row[0], "setting"], ...columns], rows, total);
+}
+
+function comparisonPage(runs, comparison) {
+  const labels = comparison.runs.map((run) => run.label);
+  const headings = labels.map((label, index) => () => el("span.run", swatch(runColor(index)), label));
+  const runCard = (run, index) => {
+    const { summary } = run;
+    const measured = has(summary.energy_joules);
+    const energy = measured ? summary.energy_joules : summary.estimated_cpu_energy_joules;
+    return card(headings[index](), joules(energy), measured ? "measured" : has(energy) ? "estimated" : "absent",
+      [`in ${duration(summary.duration_seconds)} `, summary.status !== "succeeded" && badge(summary.status)],
+      measured && has(summary.estimated_cpu_energy_joules) && `and an estimated ${joules(summary.estimated_cpu_energy_joules)} of CPU`,
+      run.counts.warnings > 0 && plural(run.counts.warnings, "warning"));
+  };
+  const findings = runs.flatMap((run, index) => findingItems(run.findings, `${labels[index]}: `));
+  const title = labels.length > 3 ? plural(labels.length, "run") : labels.join(" vs ");
+
+  return [
+    el("header", el("div.title", el("h1", title)), el("p.about", `Ratios are to ${labels[0]}`)),
+    styled(el("div.cards", runs.map(runCard)), { "--across": Math.min(runs.length, 4) }),
+    section("Over time", overlay(runs, labels)),
+    section("Side by side", figureTable(comparison, headings)),
+    section("Findings", findings.length > 0 && el("div.findings", findings)),
+    section("Config that differs", differenceTable(comparison.config, headings, comparison.config_count)),
+    section("Setup that differs", differenceTable(comparison.facts, headings)),
+    section("Each run in full", runs.map((run, index) =>
+      el("details", el("summary", headings[index](), el("small", run.summary.run_id)), runPage(run)))),
+  ];
+}
+
+const { runs, comparison, wattrun_version: version } = JSON.parse(document.getElementById("data").textContent);
+const footer = el("footer",
+  `Made by wattrun ${version}. Measured figures come from the hardware's sensors, and ± bounds the error of sampling them, `,
+  "not their own tolerance. They leave out what has no sensor, such as fans and power supplies.");
+document.querySelector("main").replaceWith(el("main", comparison ? comparisonPage(runs, comparison) : runPage(runs[0]), footer));
+addEventListener("beforeprint", () => document.querySelectorAll("details").forEach((part) => (part.open = true)));

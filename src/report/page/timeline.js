@@ -1,0 +1,120 @@
+// What is drawn over time: one run in full, or several overlaid.
+
+const runColor = (index) => (index < 8 ? `var(--run-${index})` : `hsl(${(index * 137.5) % 360} 55% 52%)`);
+const runSeconds = (run) => run.timeline.edges_seconds.at(-1);
+
+// Measured power, and the estimate, in each bin.
+function totalWatts({ series, edges_seconds: edges }) {
+  const parts = [...PARTS.map(([part]) => series[`${part}_watts`]), series.estimated_cpu_watts].filter(Boolean);
+  return edges.slice(1).map((_, bin) => sumPresent(parts.map((values) => values[bin])));
+}
+
+function chartsOf({ timeline, counts }) {
+  const { edges_seconds: edges, attempts, series, spans } = timeline;
+  const pause = ({ pause_seconds: seconds }) => (seconds >= 1 ? `, after a pause of ${duration(seconds)}` : "");
+  const breaks = attempts.slice(1).map((attempt) => ({
+    at: edges[attempt.first_bin],
+    text: `Attempt ${attempt.attempt}${pause(attempt)}`,
+  }));
+  const describe = (seconds) => {
+    const bin = binAt(edges, seconds);
+    const attempt = attempts.findLast(({ first_bin: first }) => first <= bin) ?? attempts[0];
+    const open = spans.filter((span) => span.share?.[bin] > 0.05).map((span) => span.name);
+    const started = attempt.start_unix_seconds;
+    return [
+      (counts.attempts > 1 ? `Attempt ${attempt.attempt}, ` : "") + utcTime(started && started + seconds - edges[attempt.first_bin]),
+      open.length > 0 && `In ${open.join(", ")}`,
+      series.gap_share?.[bin] > 0 && "Rows are missing here, so power is the mean over the gap",
+    ].filter(Boolean);
+  };
+  const bands = presentRuns(list(series.gap_share).map((share) => (share > 0 ? share : null)))
+    .map(([first, end]) => ({ from: edges[first], to: edges[end] }));
+  return new Charts(edges.at(-1), { bands, breaks, describe });
+}
+
+function timeline(run) {
+  const { edges_seconds: edges, series, spans } = run.timeline;
+  if (!(runSeconds(run) > 0) || Object.keys(series).length === 0) return el("p.note", "The record has no rows to draw.");
+  const charts = chartsOf(run);
+  const one = (kind, name, label, color, more) => ({ kind, label, color: `var(--${color})`, edges, values: series[name], ...more });
+  const line = (...words) => one("line", ...words);
+  const lanes = spans.map((span) => charts.lane(span.name, edges, span.share));
+  const binSeconds = edges[1];
+
+  charts.add(
+    "Power",
+    [
+      ...PARTS.map(([part, label]) => one("area", `${part}_watts`, label, part)),
+      one("area", "estimated_cpu_watts", "CPU, estimated", "cpu", { isEstimate: true }),
+      one("faint", "peak_watts", series.estimated_cpu_watts ? "Measured peak" : "Peak", "soft"),
+    ],
+    { format: watts, isTall: true, below: lanes },
+  );
+  charts.add(
+    "Utilisation",
+    [
+      line("gpu_utilization_pct", "GPU", "gpu"),
+      line("job_cpu_pct", "The job's CPUs", "cpu"),
+      one("faint", "host_cpu_pct", "The host's CPUs", "soft"),
+    ],
+    { format: percent, most: 100 },
+  );
+  charts.add("Memory", [line("gpu_memory_gb", "GPU", "gpu"), line("job_memory_gb", "The job's", "cpu")], { format: gigabytes, unit: GB });
+  charts.add("Temperature", [line("mean_temperature_c", "Mean", "gpu"), line("peak_temperature_c", "Hottest", "heat")], { format: celsius });
+  charts.add(
+    "Disk",
+    [line("disk_read_bytes_per_second", "Read", "dram"), line("disk_write_bytes_per_second", "Written", "ane")],
+    { format: byteRate, unit: 1 },
+  );
+  charts.add(
+    "Network",
+    [line("network_received_bytes_per_second", "Received", "dram"), line("network_sent_bytes_per_second", "Sent", "ane")],
+    { format: byteRate, unit: 1 },
+  );
+  const notes = [
+    `A step covers ${duration(binSeconds)} and shows the mean, or for peaks and memory the highest.`,
+    "Disk and network are the whole host's.",
+    run.counts.hosts > 1 && "Hosts are added up, so a peak is an upper bound.",
+    charts.breaks.length > 0 && "Dashed lines part the attempts; the time between them is left out.",
+    charts.bands.length > 0 && "Hatching marks gaps, in which the record has no rows.",
+    run.counts.spans > spans.length && `Only the ${spans.length} longest spans are drawn.`,
+  ];
+  return [charts.element, el("p.note", notes.filter(Boolean).join(" "))];
+}
+
+function energySoFar(timeline) {
+  const edges = timeline.edges_seconds;
+  let total = 0;
+  return totalWatts(timeline).map((power, bin) => (total += (power ?? 0) * (edges[bin + 1] - edges[bin])));
+}
+
+function overlay(runs, labels) {
+  const seconds = Math.max(...runs.map(runSeconds));
+  if (!(seconds > 0)) return false;
+  const charts = new Charts(seconds);
+  const each = (kind, valuesOf) =>
+    runs.map(({ timeline }, index) => ({
+      kind,
+      label: labels[index],
+      color: runColor(index),
+      edges: timeline.edges_seconds,
+      values: valuesOf(timeline),
+    }));
+  const powered = (kind, valuesOf) =>
+    each(kind, (timeline) => (totalWatts(timeline).some(has) ? valuesOf(timeline) : null)).map((series, index) =>
+      runs[index].timeline.series.estimated_cpu_watts ? { ...series, isEstimate: true, label: `${series.label} (est.)` } : series);
+  const named = (name) => each("line", (timeline) => timeline.series[name]);
+
+  charts.add("Energy against time", powered("curve", energySoFar), { format: joules, isTall: true });
+  charts.add("Power", powered("line", totalWatts), { format: watts, isTall: true });
+  charts.add("GPU utilisation", named("gpu_utilization_pct"), { format: percent, most: 100 });
+  charts.add("Use of the job's CPUs", named("job_cpu_pct"), { format: percent, most: 100 });
+  charts.add("GPU memory", named("gpu_memory_gb"), { format: gigabytes, unit: GB });
+  charts.add("The job's memory", named("job_memory_gb"), { format: gigabytes, unit: GB });
+  const estimates = runs.some((run) => run.timeline.series.estimated_cpu_watts);
+  return [
+    charts.element,
+    el("p.note", "A dot is a run's total: lower is cheaper, and further left is quicker.",
+      estimates && " Dashed lines include an estimate for a CPU that has no sensor."),
+  ];
+}

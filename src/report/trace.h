@@ -1,0 +1,88 @@
+/* One task's journal as a series of stretches of time, each with what was used in it. */
+#ifndef WR_REPORT_TRACE_H
+#define WR_REPORT_TRACE_H
+
+#include "value/value.h"
+
+typedef enum wr_task_figure {
+    WR_ENERGY,
+    WR_GPU_ENERGY,
+    WR_CPU_ENERGY,
+    WR_DRAM_ENERGY,
+    WR_ANE_ENERGY,
+    WR_OTHER_ENERGY,
+    WR_ESTIMATED_ENERGY,
+    WR_PEAK_POWER,
+    WR_GPU_UTILIZATION,
+    WR_GPU_MEMORY,
+    WR_GPU_TEMPERATURE,
+    WR_JOB_CPU,
+    WR_JOB_MEMORY,
+    /* From here on they are the whole host's, and each of its tasks repeats them. */
+    WR_HOST_CPU,
+    WR_HOST_MEMORY,
+    WR_DISK_USED,
+    WR_DISK_READ,
+    WR_DISK_WRITE,
+    WR_NETWORK_SENT,
+    WR_NETWORK_RECEIVED,
+    WR_TASK_FIGURES,
+} wr_task_figure;
+
+typedef enum wr_device_figure {
+    WR_DEVICE_ENERGY,
+    WR_DEVICE_PEAK_POWER,
+    WR_DEVICE_UTILIZATION,
+    WR_DEVICE_MEMORY,
+    WR_DEVICE_TEMPERATURE,
+    WR_DEVICE_MEMORY_BUSY,
+    WR_DEVICE_FIGURES,
+} wr_device_figure;
+
+/* In the journal's units, and NaN where absent. A level has only the first two. */
+typedef struct wr_figure {
+    double mean, peak; /* of a level, or of a running total's growth a second */
+    double total;
+    double gain, since; /* a total's growth, and when it was last known: earlier than `from` if it went unread */
+} wr_figure;
+
+/* Lasts until its trace is next used. */
+typedef struct wr_stretch {
+    double from, to;             /* seconds since the task began */
+    bool is_gap;                 /* rows are missing, so totals are known but levels are not */
+    const wattrun_value *totals; /* the journal's last, which names the devices and spans */
+    const wr_figure *task;       /* WR_TASK_FIGURES of them */
+    const wr_figure *devices;    /* WR_DEVICE_FIGURES for each */
+    size_t device_count;
+    const wr_figure *spans; /* the seconds of each */
+    size_t span_count;
+} wr_stretch;
+
+static inline const wr_figure *wr_stretch_device(const wr_stretch *stretch, size_t index)
+{
+    return stretch->devices + index * WR_DEVICE_FIGURES;
+}
+
+static inline const wattrun_value *wr_stretch_device_facts(const wr_stretch *stretch, size_t index)
+{
+    return wattrun_value_at(wattrun_value_get(stretch->totals, "devices"), index);
+}
+
+/* Whether one of a sample's devices is a GPU that the totals count. */
+bool wr_is_counted_gpu(const wattrun_value *device);
+
+typedef struct wr_trace wr_trace;
+
+/* A journal longer than `skip_over_bytes` is read from its last totals. */
+wattrun_status wr_trace_open(const char *path, size_t skip_over_bytes, wr_trace **out, wattrun_error *err);
+/* From now on, estimates the CPU's energy in each stretch where this task has no sensor that covers it. */
+void wr_trace_estimate(wr_trace *trace, double watts_per_cpu);
+/* Joins rows until they cover about `seconds`, or gives one row for 0. Gives NULL if they do not yet. */
+wattrun_status wr_trace_next(wr_trace *trace, double seconds, const wr_stretch **stretch, wattrun_error *err);
+/* The rows that wr_trace_next() has held back, or NULL. */
+const wr_stretch *wr_trace_rest(wr_trace *trace);
+/* See wr_journal_reader_value(). */
+wattrun_value *wr_trace_journal(const wr_trace *trace);
+void wr_trace_close(wr_trace *trace);
+
+#endif

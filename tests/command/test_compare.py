@@ -1,0 +1,113 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+from support.records import RUN_ID, Record, totals
+from support.stories import HOSTILE, configure
+
+
+@pytest.fixture
+def compare(wattrun):
+    return lambda *runs: json.loads(wattrun("compare", *(runs or "ab"), "--format", "json").stdout)
+
+
+def figure(comparison, name, span=None):
+    (found,) = (item for item in comparison["figures"] if (item["name"], item["span"]) == (name, span))
+    return found
+
+
+def test_ratios_are_to_the_first_run(wattrun, compare):
+    Record("a").attempt().journal(totals(10, 20, gpu0=1000, cpu0=200))
+    Record("b").attempt().journal(totals(5, 20, gpu0=400, cpu0=201))
+    assert figure(compare(), "duration_seconds")["ratios"] == [1, 0.5]
+    assert figure(compare("b", "a"), "gpu_energy_joules")["ratios"] == [1, 2.5]
+    text = wattrun("compare", "a", "b").stdout
+    assert re.search(r"^GPU energy +1.00 kJ +400 J +0.400x$", text, re.MULTILINE)
+    assert re.search(r"^CPU energy +200 J +201 J +1.0.x ~$", text, re.MULTILINE)
+    assert "~  The difference is inside the uncertainty" in text
+    assert "!" not in text
+
+
+@pytest.mark.parametrize(
+    ("joules", "caveat"), [(998.1, "within_uncertainty"), (1001.9, "within_uncertainty"), (997.9, None), (1002.1, None)]
+)
+def test_a_difference_inside_both_uncertainties_is_marked(compare, joules, caveat):
+    for name, energy in (("a", 1000), ("b", joules)):
+        span = {"name": "s", "energy_joules": energy, "uncertainty_joules": 1, "counts": {"tokens": 8}}
+        Record(name).attempt(price=0.3).journal(totals(10, spans=[span], cpu0=energy))
+    comparison = compare()
+    for name, span in [
+        ("energy_joules", None),
+        ("cpu_energy_joules", None),
+        ("mean_power_watts", None),
+        ("joules_per_unit", "s"),
+    ]:
+        assert figure(comparison, name, span)["caveats"] == [None, caveat]
+    assert figure(comparison, "duration_seconds")["caveats"] == [None, None]
+
+
+def test_runs_that_measured_different_parts_are_marked(compare):
+    Record("a").attempt(price=1).journal(totals(10, 1, gpu0=1000, cpu0=500))
+    Record("b").attempt(price=1).journal(totals(10, 1, gpu0=500))
+    Record("c").attempt(price=2).journal(totals(10, 1, gpu0=500, cpu0=100))
+    Record("d").attempt(price=1, task_count=2).journal(totals(10, 1, gpu0=500, cpu0=100))
+    comparison = compare(*"abcd")
+    assert [run["measured_parts"] for run in comparison["runs"][:2]] == [["gpu", "cpu"], ["gpu"]]
+    assert figure(comparison, "energy_joules")["caveats"] == [None, "different_parts", None, "different_parts"]
+    assert figure(comparison, "gpu_energy_joules")["caveats"] == [None, None, None, "different_parts"]
+    assert figure(comparison, "cost")["caveats"] == [None, "different_parts", "different_rates", "different_parts"]
+    assert figure(comparison, "cpu_energy_joules")["ratios"] == [1, None, 0.2, 0.2]
+    assert {warning["code"] for warning in comparison["warnings"]} == {"unfinished_run", "missing_task"}
+
+
+def test_estimates_are_held_against_their_ranges(compare):
+    for name, cpu_seconds in (("a", 10), ("b", 30), ("c", 40)):
+        Record(name).attempt().journal(totals(10, cpu_seconds))
+    comparison = compare(*"abc")
+    estimate = figure(comparison, "estimated_cpu_energy_joules")
+    assert (estimate["estimated"], estimate["caveats"]) == (True, [None, "within_uncertainty", None])
+    assert "energy_joules" not in [item["name"] for item in comparison["figures"]]
+
+
+def test_only_the_keys_that_differ_are_given(wattrun):
+    Path("conf").mkdir()
+    Path("conf/main.yaml").write_text(
+        "lr: 0.1\nmodel: {width: 8, depth: 2}\ntwice: ${model.width}\nout: ${hydra:runtime.output_dir}/logs\n"
+        "api_key: hunter2hunter2\ntag: 1\n"
+    )
+    recipe = ["--config-dir", "conf", "--config-name", "main"]
+    wattrun(*recipe, "--name", "a", "--", "echo")
+    wattrun(
+        *recipe, "--name", "b", "model.width=16", "+extra=null", "tag='1'", "api_key=othersecret", "--", "echo", "x"
+    )
+    text = wattrun("compare", "a", "b").stdout
+    config, setup = text.partition("Config that differs")[2].split("\n\n")[:2]
+    assert [line.split() for line in config.splitlines()] == [
+        ["a", "b"],
+        ["model.width", "8", "16"],
+        ["twice", "8", "16"],
+        ["tag", "1", '"1"'],
+        ["extra", "(absent)", "null"],
+    ]
+    assert re.fullmatch(r"command +echo +echo x", setup.splitlines()[1])
+
+
+def test_runs_of_one_experiment_are_told_apart(compare):
+    runs = [Record(run_id=run_id).attempt().journal(totals(1)).folder for run_id in (RUN_ID, RUN_ID[:-1] + "1")]
+    assert [run["label"] for run in compare(*runs)["runs"]] == ["trial #1", "trial #2"]
+
+
+def test_users_text_cannot_drive_the_terminal(wattrun):
+    for name in "ab":
+        span = {"name": HOSTILE, "duration_seconds": 1, "energy_joules": 5, "counts": {HOSTILE: 1}}
+        configure(Record(name).attempt(name=HOSTILE).journal(totals(1, spans=[span])), {HOSTILE: HOSTILE + name})
+    text = wattrun("compare", "a", "b").stdout
+    assert "\x1b" not in text
+    assert "\\x1b[2J\\x0a=1+1,éb" in text
+
+
+def test_two_runs_are_needed(wattrun):
+    Record().attempt().journal(totals(1))
+    assert "run" in wattrun("compare", "trial", status=2).stderr
+    assert "absent" in wattrun("compare", "trial", "absent", status=2).stderr
