@@ -2,8 +2,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/number.h"
 #include "report/quantity.h"
 #include "report/summary_text.h"
+#include "value/documents.h"
 
 static void add_fact(wr_table *table, const char *label, const char *text)
 {
@@ -21,16 +23,25 @@ static void add_words(wr_table *table, const char *label, const wattrun_value *w
     wr_add_words_cell(table, words);
 }
 
+static void add_overrides(wr_table *table, const wattrun_value *attempts)
+{
+    char label[48] = "Overrides";
+
+    for (size_t i = 0; i < wattrun_value_count(attempts); i++) {
+        if (i > 0)
+            wr_snprintf(label, sizeof label, "Overrides, attempt %zu", i);
+        add_words(table, label, wr_get_nested(wattrun_value_at(attempts, i), "facts.overrides"));
+    }
+}
+
 static void add_facts(wr_buffer *out, const wattrun_render_options *options, const wattrun_value *summary)
 {
-    const wattrun_value *attempts = wattrun_value_get(summary, "attempts");
-    const wattrun_value *first = wattrun_value_get(wattrun_value_at(attempts, 0), "facts");
     const wattrun_value *hosts = wattrun_value_get(summary, "hosts");
     wr_table table = {.alignments = "ll", .indent = 2};
 
     add_fact(&table, "Folder", wr_get_string(summary, "folder", NULL));
     add_words(&table, "Command", wattrun_value_get(summary, "command"));
-    add_words(&table, "Overrides", wattrun_value_get(first, "overrides"));
+    add_overrides(&table, wattrun_value_get(summary, "attempts"));
     add_fact(&table, "Started", wr_local_time(wr_get_number(summary, "start_unix_seconds")).text);
     if (wattrun_value_count(hosts) == 1)
         add_fact(&table, "Host", wr_get_string(wattrun_value_at(hosts, 0), "name", NULL));

@@ -102,16 +102,14 @@ static unsigned measured_parts(const wattrun_value *usage)
            (unsigned)!isnan(wr_get_number(usage, "estimated_cpu_energy_joules")) << 1;
 }
 
-static wattrun_value *usage_of_host(summing *sum, const wattrun_value *tasks, const char *host, const wr_rates *rates)
+static wattrun_value *usage_of_host(summing *sum, const wattrun_value *tasks, const wr_rates *rates)
 {
-    wattrun_value *usage = wr_combine(tasks, WR_TASKS_OF_A_HOST), *warnings = wr_list();
+    wattrun_value *usage = wr_combine(tasks, WR_TASKS_OF_A_HOST);
 
     reconcile_tasks(usage, tasks);
     wr_rederive_means(usage);
     wr_add_estimate(usage, rates);
     wr_add_footprint(usage, rates);
-    wr_system_warn_of_other_work(wattrun_value_get(usage, "system"), warnings);
-    wr_notes_take(&sum->notes, warnings, host);
     sum->parts_seen |= 1U << measured_parts(usage);
     return usage;
 }
@@ -146,7 +144,7 @@ static wattrun_value *usages_of_hosts(summing *sum, const wattrun_value *attempt
     }
     for (size_t i = 0; i < wattrun_value_count(tasks_by_host); i++) {
         const char *host = wr_key_text(tasks_by_host, i);
-        wattrun_value *usage = usage_of_host(sum, wattrun_value_at(tasks_by_host, i), host, &rates);
+        wattrun_value *usage = usage_of_host(sum, wattrun_value_at(tasks_by_host, i), &rates);
 
         add_under(sum, sum->usages_by_host, host, usage ? wr_value_copy(usage) : NULL);
         wr_map_set(hosts, host, usage);
@@ -196,7 +194,19 @@ static wattrun_value *describe_attempt(summing *sum, const wattrun_value *attemp
     return map;
 }
 
-static wattrun_value *describe_hosts(const summing *sum)
+/* Once for a host: of all its attempts together, or failing that, of the first that was disturbed. */
+static void warn_of_other_work(summing *sum, const char *host, const wattrun_value *whole,
+                               const wattrun_value *attempts)
+{
+    wattrun_value *warnings = wr_list();
+
+    wr_system_warn_of_other_work(wattrun_value_get(whole, "system"), warnings);
+    for (size_t i = 0; wattrun_value_count(warnings) == 0 && i < wattrun_value_count(attempts); i++)
+        wr_system_warn_of_other_work(wattrun_value_get(wattrun_value_at(attempts, i), "system"), warnings);
+    wr_notes_take(&sum->notes, warnings, host);
+}
+
+static wattrun_value *describe_hosts(summing *sum)
 {
     wattrun_value *hosts = wr_list();
 
@@ -206,6 +216,7 @@ static wattrun_value *describe_hosts(const summing *sum)
         wattrun_value *host = usage ? wr_map() : NULL;
 
         wr_rederive_means(usage);
+        warn_of_other_work(sum, name, usage, wattrun_value_at(sum->usages_by_host, i));
         wr_map_set(host, "name", wr_string(name));
         copy_energy_fields(host, usage);
         wr_copy_field(host, usage, "system");
@@ -306,6 +317,7 @@ wattrun_status wr_summarize(const wattrun_value *record, wattrun_value **out, wa
     wr_rederive_means(usage);
     wr_state_rates(usage, &sum.rates);
 
+    wattrun_value *hosts = describe_hosts(&sum);
     add_identity(summary, record, attempts);
     add_sample(summary, usage);
     wr_map_set(summary, "warnings", all_warnings(&sum));
@@ -314,7 +326,7 @@ wattrun_status wr_summarize(const wattrun_value *record, wattrun_value **out, wa
     wr_map_set(summary, "dropped_marks", wr_bool(wr_get_bool(usage, "dropped_marks")));
     wr_copy_field(summary, usage, "system");
     wr_map_set(summary, "attempts", attempts);
-    wr_map_set(summary, "hosts", describe_hosts(&sum));
+    wr_map_set(summary, "hosts", hosts);
     if (summary)
         summary->failed |= sum.failed || !record || record->failed || !usage || usage->failed || !sum.journal_by_host ||
                            sum.journal_by_host->failed;

@@ -6,11 +6,13 @@
 
 #include "base/number.h"
 #include "record/journal_read.h"
+#include "value/documents.h"
 
 /* Rows are rounded, and the last one settles the counters, so a rate over less than this says little. */
 static const double SHORTEST_RATE_SECONDS = 0.2;
 /* A row that is later than this many intervals, and seconds more, ends a gap. */
 static const double GAP_INTERVALS = 2.5, GAP_SECONDS = 2;
+static const double ROUNDING_SECONDS = 1e-3;
 
 static const char *const TASK_PATHS[WR_TASK_FIGURES] = {
     [WR_ENERGY] = "energy_joules",
@@ -73,6 +75,16 @@ enum {
     FAMILIES,
 };
 
+static const struct {
+    const char *list; /* of the totals, whose items have these figures */
+    const char *const *paths;
+    size_t count;
+} KNOWN[FAMILIES] = {
+    {NULL, TASK_PATHS, WR_TASK_FIGURES},
+    {"devices", DEVICE_PATHS, WR_DEVICE_FIGURES},
+    {"spans", SPAN_PATHS, 1},
+};
+
 struct wr_trace {
     wr_journal_reader *reader;
     double interval_seconds, watts_per_cpu;
@@ -102,19 +114,20 @@ static bool grow(family *members, size_t count)
     return true;
 }
 
+static bool names_a_level(const char *path)
+{
+    return strstr(path, "mean_") || strstr(path, "peak_");
+}
+
 static slot *find_slot(wr_trace *trace, const wattrun_value *path, bool *is_level)
 {
-    static const struct {
-        const char *const *paths;
-        size_t count;
-    } KNOWN[FAMILIES] = {{TASK_PATHS, WR_TASK_FIGURES}, {DEVICE_PATHS, WR_DEVICE_FIGURES}, {SPAN_PATHS, 1}};
     uint64_t index = (uint64_t)wattrun_value_int(wattrun_value_at(path, 1), 0);
     char text[96] = "";
 
     for (size_t i = 0, length = 0; i < wattrun_value_count(path); i++, length = strlen(text))
         wr_snprintf(text + length, sizeof text - length, "%s%s", i > 0 ? "." : "",
                     wattrun_value_string(wattrun_value_at(path, i), "#"));
-    *is_level = strstr(text, "mean_") || strstr(text, "peak_");
+    *is_level = names_a_level(text);
     for (size_t kind = 0; kind < FAMILIES; kind++) {
         for (size_t i = 0; index < trace->families[kind].count / KNOWN[kind].count && i < KNOWN[kind].count; i++) {
             if (KNOWN[kind].paths[i] && strcmp(KNOWN[kind].paths[i], text) == 0)
@@ -124,19 +137,28 @@ static slot *find_slot(wr_trace *trace, const wattrun_value *path, bool *is_leve
     return NULL;
 }
 
+static wattrun_status take_totals(wr_trace *trace, const wattrun_value *totals, wattrun_error *err)
+{
+    wattrun_value *copy;
+
+    for (size_t kind = DEVICES; kind < FAMILIES; kind++) {
+        size_t items = wattrun_value_count(wattrun_value_get(totals, KNOWN[kind].list));
+
+        if (!grow(&trace->families[kind], items * KNOWN[kind].count))
+            return wr_fail_memory(err);
+    }
+    WR_TRY(wattrun_value_copy(totals, &copy, err));
+    wattrun_value_free(trace->totals);
+    trace->totals = copy;
+    return WATTRUN_OK;
+}
+
 static wattrun_status take_columns(wr_trace *trace, const wr_row *row, wattrun_error *err)
 {
-    wattrun_value *totals;
-
     trace->feed_count = 0;
-    if (!grow(&trace->families[DEVICES],
-              wattrun_value_count(wattrun_value_get(row->totals, "devices")) * WR_DEVICE_FIGURES) ||
-        !grow(&trace->families[SPANS], wattrun_value_count(wattrun_value_get(row->totals, "spans"))) ||
-        !wr_array_reserve(&trace->feeds, &trace->feed_capacity, row->count, sizeof(feed)))
+    WR_TRY(take_totals(trace, row->totals, err));
+    if (!wr_array_reserve(&trace->feeds, &trace->feed_capacity, row->count, sizeof(feed)))
         return wr_fail_memory(err);
-    WR_TRY(wattrun_value_copy(row->totals, &totals, err));
-    wattrun_value_free(trace->totals);
-    trace->totals = totals;
     for (size_t i = 0; i < row->count; i++) {
         feed *next = &trace->feeds[trace->feed_count];
 
@@ -150,6 +172,13 @@ static wattrun_status take_columns(wr_trace *trace, const wr_row *row, wattrun_e
 static double shortest_seconds(const wr_trace *trace)
 {
     return fmin(SHORTEST_RATE_SECONDS, trace->interval_seconds / 2);
+}
+
+static void set_total(slot *into, double number, double now)
+{
+    into->total = number;
+    into->total_at = now;
+    into->has_total = true;
 }
 
 static void add_row(wr_trace *trace, const double *values, bool is_gap)
@@ -167,9 +196,7 @@ static void add_row(wr_trace *trace, const double *values, bool is_gap)
             into->seconds += seconds;
             into->peak = into->peak > number ? into->peak : number;
         } else {
-            into->total = number;
-            into->total_at = now;
-            into->has_total = true;
+            set_total(into, number, now);
         }
     }
     trace->to = now;
@@ -267,6 +294,41 @@ wattrun_status wr_trace_next(wr_trace *trace, double seconds, const wr_stretch *
 const wr_stretch *wr_trace_rest(wr_trace *trace)
 {
     return trace->has_rows ? close_stretch(trace, false) : NULL;
+}
+
+static void add_totals(wr_trace *trace, size_t kind, double now)
+{
+    for (size_t i = 0; i < trace->families[kind].count; i++) {
+        const wattrun_value *items = kind == TASK ? NULL : wattrun_value_get(trace->totals, KNOWN[kind].list);
+        const char *path = KNOWN[kind].paths[i % KNOWN[kind].count];
+
+        if (!path || names_a_level(path))
+            continue;
+        double number = kind == TASK
+                            ? wr_nested_number(trace->totals, path)
+                            : wr_get_number(wattrun_value_at(items, i / KNOWN[kind].count), strrchr(path, '.') + 1);
+        if (!isnan(number))
+            set_total(&trace->families[kind].slots[i], number, now);
+    }
+}
+
+wattrun_status wr_trace_catch_up(wr_trace *trace, const wr_stretch **stretch, wattrun_error *err)
+{
+    wattrun_value *journal;
+
+    *stretch = NULL;
+    WR_TRY(wr_value_finish(wr_trace_journal(trace), &journal, err));
+    double now = wr_nested_number(journal, "totals.duration_seconds");
+    bool is_behind = now > trace->to + ROUNDING_SECONDS;
+    wattrun_status status = is_behind ? take_totals(trace, wattrun_value_get(journal, "totals"), err) : WATTRUN_OK;
+    wattrun_value_free(journal);
+    if (!is_behind || status != WATTRUN_OK)
+        return status;
+    for (size_t kind = 0; kind < FAMILIES; kind++)
+        add_totals(trace, kind, now);
+    trace->to = now;
+    *stretch = close_stretch(trace, true);
+    return WATTRUN_OK;
 }
 
 static wattrun_status start(wr_trace *trace, const char *path, size_t skip_over_bytes, wattrun_error *err)

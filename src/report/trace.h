@@ -81,6 +81,8 @@ void wr_trace_estimate(wr_trace *trace, double watts_per_cpu);
 wattrun_status wr_trace_next(wr_trace *trace, double seconds, const wr_stretch **stretch, wattrun_error *err);
 /* The rows that wr_trace_next() has held back, or NULL. */
 const wr_stretch *wr_trace_rest(wr_trace *trace);
+/* After wr_trace_rest(): a gap up to the journal's last totals if they go past its last sound row, else NULL. */
+wattrun_status wr_trace_catch_up(wr_trace *trace, const wr_stretch **stretch, wattrun_error *err);
 /* See wr_journal_reader_value(). */
 wattrun_value *wr_trace_journal(const wr_trace *trace);
 void wr_trace_close(wr_trace *trace);

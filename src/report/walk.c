@@ -42,15 +42,19 @@ static wattrun_status walk_rows(walk *self, wr_trace *trace, const wr_walked_tas
 {
     const wr_walker *walker = self->walker;
     wattrun_status status = WATTRUN_OK;
+    const wr_stretch *stretch;
 
     if (walker->begin)
         self->status = walker->begin(walker->context, task, self->err);
     for (bool has_more = true; has_more && self->status == WATTRUN_OK;) {
-        const wr_stretch *stretch;
-
         status = wr_trace_next(trace, *walker->seconds, &stretch, problem);
         has_more = stretch != NULL;
         if (has_more || (stretch = wr_trace_rest(trace)))
+            self->status = walker->take(walker->context, task, stretch, self->err);
+    }
+    if (status == WATTRUN_OK && self->status == WATTRUN_OK) {
+        status = wr_trace_catch_up(trace, &stretch, problem);
+        if (stretch)
             self->status = walker->take(walker->context, task, stretch, self->err);
     }
     if (walker->end && self->status == WATTRUN_OK)

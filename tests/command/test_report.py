@@ -161,10 +161,23 @@ def test_damage_is_skipped_and_counted(wattrun):
     assert page_data("r.html")["runs"][0]["timeline"]["series"]["gpu_watts"] == [100] * 6
 
 
+def test_totals_that_follow_lost_rows_are_drawn_as_a_gap(report):
+    record = tell(Record().attempt(), 2, steady(gpu0=100, span="s"), status=None)
+    last = totals(4, gpu0=1000, spans=[{"name": "s", "duration_seconds": 3}])
+    with record.path.open("a") as journal:
+        journal.write("[1,3,\n" + json.dumps({"type": "totals", "serial": 2, "columns": [], "totals": last}) + "\n")
+    timeline = report()["timeline"]
+    assert timeline["series"]["gpu_watts"] == [100, 100, 400, 400]
+    assert timeline["series"]["gap_share"] == [None, None, 1, 1]
+    assert timeline["spans"] == [{"name": "s", "share": [1, 1, 0.5, 0.5]}]
+
+
 def test_a_run_with_no_rows_still_has_a_page(report):
     Record("bare").attempt().journal(totals(10, gpu0=500))
     Record("empty").attempt()
-    assert report("bare")["summary"]["energy_joules"] == 500
+    bare = report("bare")
+    assert bare["summary"]["energy_joules"] == joules_drawn(bare["timeline"], "gpu_watts") == 500
+    assert bare["timeline"]["series"]["gap_share"] == [1] * 10
     assert report("empty")["timeline"]["edges_seconds"] == [0]
 
 

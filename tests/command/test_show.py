@@ -76,6 +76,26 @@ def test_tasks_are_not_each_others_other_work(show):
     assert codes(summary) == []
 
 
+@pytest.mark.parametrize(("others", "share"), [((20, 60), "50%"), ((0, 8), "17%")])
+def test_a_busy_host_is_named_once_over_its_attempts(show, others, share):
+    record = Record()
+    for other in others:
+        used = totals(10, 40)
+        used["system"] |= {"busy_cpu_seconds": 40 + other, "other_cpu_seconds": other}
+        record.attempt().journal(used)
+    (warning,) = show()["warnings"]
+    assert (warning["code"], warning["host"]) == ("busy_host", "n1")
+    assert f"took {share} of" in warning["message"]
+
+
+def test_each_attempts_overrides_are_shown(wattrun):
+    record = Record()
+    for overrides in (["lr=1"], [], ["lr=2", "tag=a b"]):
+        record.attempt(overrides=overrides).journal(totals(1))
+    lines = [" ".join(line.split()) for line in wattrun("show", "trial").stdout.splitlines() if "Overrides" in line]
+    assert lines == ["Overrides lr=1", "Overrides, attempt 2 lr=2 'tag=a b'"]
+
+
 def test_a_missing_host_is_named(show, wattrun):
     record = Record().attempt(task_count=3, node_count=3, node_names=["n1", "n2", "n3"])
     record.journal(totals(10, gpu0=1)).journal(totals(10, gpu1=1), host="n3", node_rank=2)
