@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 
 import hypothesis
@@ -8,6 +9,14 @@ from support.jobs import Family
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """Under nohup or `&` some signals start out ignored, and every job of a test would inherit that."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:  # Python restores these two in a child
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)
