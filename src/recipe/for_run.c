@@ -25,6 +25,11 @@ void wr_recipe_know_secrets(wattrun_recipe *recipe, bool (*is_secret)(const char
     recipe->is_secret = is_secret;
 }
 
+void wr_recipe_use_variables(wattrun_recipe *recipe, wr_variables variables)
+{
+    recipe->variables = variables;
+}
+
 wattrun_value *wr_recipe_tree(wattrun_recipe *recipe)
 {
     return recipe->root;

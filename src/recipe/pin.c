@@ -1,5 +1,4 @@
 /* Rewrites ${now:} and ${oc.env:} as their present results, and leaves the rest of each string as it is written. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "recipe/evaluate.h"
@@ -12,6 +11,7 @@ typedef struct pinning {
     const wattrun_value *site;
     wr_expression expression;
     wr_buffer out;
+    bool with_folders;
     bool changed;
     bool failed; /* for lack of memory */
 } pinning;
@@ -42,8 +42,8 @@ static bool holds_interpolation(const wr_term *term)
     return false;
 }
 
-/* Of an oc.env whose variable is not set, the default if that is computed: it must go on following its keys. */
-static const wr_term *live_default(pinning *p, const wr_term *term)
+/* Of an oc.env whose variable may be pinned, the default if that is computed. *value is then the variable's. */
+static const wr_term *computed_default(pinning *p, const wr_term *term, const char **value)
 {
     if (!calls(p, term, "oc.env") || wr_term_after(term + 1) == wr_term_after(term))
         return NULL;
@@ -53,15 +53,39 @@ static const wr_term *live_default(pinning *p, const wr_term *term)
         !holds_interpolation(fallback))
         return NULL;
     const char *name = wattrun_value_string(public_result(p, variable), NULL);
-    return name && !getenv(name) && !(p->recipe->is_secret && p->recipe->is_secret(name)) ? fallback : NULL;
+    if (!name || wr_read_variable(p->recipe, name, value, NULL) != WATTRUN_OK || p->recipe->evaluation.secret)
+        return NULL;
+    return fallback;
+}
+
+/* A computed default that is in use must go on following its keys. */
+static const wr_term *live_default(pinning *p, const wr_term *term)
+{
+    const char *value = NULL;
+    const wr_term *fallback = computed_default(p, term, &value);
+
+    return value ? NULL : fallback;
+}
+
+static bool is_to_be_pinned(const pinning *p, const wr_term *term)
+{
+    return calls(p, term, "now") || calls(p, term, "oc.env") ||
+           (p->with_folders && (calls(p, term, "hydra") || calls(p, term, "hydra_output_dir")));
 }
 
 /* A string or null, or NULL for a term that stays. */
 static const wattrun_value *pinned_value(pinning *p, const wr_term *term)
 {
-    if ((!calls(p, term, "now") && !calls(p, term, "oc.env")) || live_default(p, term))
+    const wattrun_value *result = NULL;
+    const char *value = NULL;
+
+    if (!is_to_be_pinned(p, term))
         return NULL;
-    const wattrun_value *result = public_result(p, term);
+    /* A default that is not in use may have no value until the job runs. */
+    if (!computed_default(p, term, &value))
+        result = public_result(p, term);
+    else if (value)
+        p->failed |= wr_keep(p->recipe, wr_string(value), &result, NULL) == WATTRUN_ERROR_MEMORY;
     if (!result || (result->kind != WATTRUN_KIND_STRING && result->kind != WATTRUN_KIND_NULL))
         return NULL;
     p->changed = true;
@@ -160,9 +184,10 @@ static wattrun_value *rewrite(pinning *p)
     return p->failed ? NULL : wr_string_sized(wr_buffer_text(&p->out), p->out.length);
 }
 
-static wattrun_status pin_string(wattrun_recipe *recipe, wattrun_value *node, wr_entry *entry, wattrun_error *err)
+static wattrun_status pin_string(wattrun_recipe *recipe, wattrun_value *node, wr_entry *entry, bool with_folders,
+                                 wattrun_error *err)
 {
-    pinning p = {.recipe = recipe, .site = entry->value};
+    pinning p = {.recipe = recipe, .site = entry->value, .with_folders = with_folders};
     wattrun_value *pinned = NULL;
     wattrun_status parsed = wr_expression_parse(&p.expression, p.site->text, p.site->length, WR_GRAMMAR_TEXT, NULL);
 
@@ -184,16 +209,22 @@ static wattrun_status pin_string(wattrun_recipe *recipe, wattrun_value *node, wr
     return wr_replace(recipe, node, entry, pinned, err);
 }
 
-static wattrun_status pin_all(wattrun_recipe *recipe, wattrun_value *node, const wattrun_value *as_typed,
-                              wattrun_error *err)
+static bool may_call_pinned(const char *text, bool with_folders)
 {
-    for (size_t i = 0; node != as_typed && i < wattrun_value_count(node); i++) {
+    return strstr(text, "now") || strstr(text, "oc.env") || (with_folders && strstr(text, "hydra"));
+}
+
+static wattrun_status pin_all(wattrun_recipe *recipe, wattrun_value *node, bool with_folders, wattrun_error *err)
+{
+    bool is_as_typed = node == wr_map_get(recipe->hydra, "overrides");
+
+    for (size_t i = 0; !is_as_typed && i < wattrun_value_count(node); i++) {
         wattrun_value *value = node->entries[i].value;
 
-        if (wr_is_interpolation(value) && (strstr(value->text, "now") || strstr(value->text, "oc.env")))
-            WR_TRY(pin_string(recipe, node, &node->entries[i], err));
-        else
-            WR_TRY(pin_all(recipe, value, as_typed, err));
+        if (wr_is_interpolation(value) && may_call_pinned(value->text, with_folders))
+            WR_TRY(pin_string(recipe, node, &node->entries[i], with_folders, err));
+        else if (wr_is_container(value))
+            WR_TRY(pin_all(recipe, value, with_folders, err));
     }
     return WATTRUN_OK;
 }
@@ -201,8 +232,12 @@ static wattrun_status pin_all(wattrun_recipe *recipe, wattrun_value *node, const
 wattrun_status wr_recipe_pin(wattrun_recipe *recipe, wattrun_error *err)
 {
     WR_TRY(wr_begin_changing(recipe, err));
-    wattrun_status status = pin_all(recipe, recipe->root, NULL, err);
-    if (status == WATTRUN_OK)
-        status = pin_all(recipe, recipe->hydra, wr_map_get(recipe->hydra, "overrides"), err);
-    return wr_end_call(recipe, status);
+    wattrun_status status = pin_all(recipe, recipe->root, false, err);
+    return wr_end_call(recipe, status == WATTRUN_OK ? pin_all(recipe, recipe->hydra, false, err) : status);
+}
+
+wattrun_status wr_recipe_pin_with_folders(wattrun_recipe *recipe, wattrun_error *err)
+{
+    WR_TRY(wr_begin_changing(recipe, err));
+    return wr_end_call(recipe, pin_all(recipe, recipe->root, true, err));
 }

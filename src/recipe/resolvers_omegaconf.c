@@ -1,5 +1,4 @@
 /* oc.* */
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -13,11 +12,10 @@ static wattrun_status read_variable(const wr_call *call, const wattrun_value **o
 {
     wattrun_recipe *recipe = call->recipe;
     const char *name = call->arguments[0]->text;
-    const char *found = strchr(name, '=') ? NULL : getenv(name);
+    const char *found;
     wr_buffer text = {0};
 
-    if (recipe->is_secret && recipe->is_secret(name))
-        recipe->evaluation.secret = true;
+    WR_TRY(wr_read_variable(recipe, name, &found, call->err));
     if (found)
         return wr_keep(recipe, wr_string(found), out, call->err);
     if (call->count == 1)

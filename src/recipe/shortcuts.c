@@ -1,4 +1,5 @@
 /* What super-gradients' RecipeShortcutsCallback does at the start of a run. */
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -62,12 +63,29 @@ static wattrun_status put(wattrun_recipe *recipe, const char *path, const wattru
     return status;
 }
 
+/* For a shortcut that only the job can resolve. */
+static wattrun_status refer_targets(wattrun_recipe *recipe, const shortcut *s, size_t targets, wattrun_error *err)
+{
+    char text[32];
+
+    snprintf(text, sizeof text, "${%s}", s->key);
+    wattrun_value *reference = wr_string(text);
+    wattrun_status status = reference ? WATTRUN_OK : wr_fail_memory(err);
+    for (size_t i = 0; status == WATTRUN_OK && i < targets; i++)
+        status = put(recipe, s->targets[i], reference, err);
+    wattrun_value_free(reference);
+    return status;
+}
+
 static wattrun_status apply(wattrun_recipe *recipe, const shortcut *s, wattrun_error *err)
 {
     size_t targets = s->targets[1] ? 2 : 1;
     wattrun_value *value;
+    wattrun_status status = copy_of(recipe, s->key, &value, err);
 
-    WR_TRY(copy_of(recipe, s->key, &value, err));
+    if (status == WATTRUN_ERROR_UNSUPPORTED)
+        return refer_targets(recipe, s, targets, err);
+    WR_TRY(status);
     if (value->kind == WATTRUN_KIND_NULL) {
         wattrun_value_free(value);
         /* Nothing was asked for, so a target that is absent or needs Python is left for the job. */
@@ -76,7 +94,7 @@ static wattrun_status apply(wattrun_recipe *recipe, const shortcut *s, wattrun_e
             return filled == WATTRUN_ERROR_MEMORY || filled == WATTRUN_ERROR_LIMIT ? filled : WATTRUN_OK;
         targets = 1;
     }
-    wattrun_status status = put(recipe, s->key, value, err);
+    status = put(recipe, s->key, value, err);
     for (size_t i = 0; status == WATTRUN_OK && i < targets; i++)
         status = put(recipe, s->targets[i], value, err);
     wattrun_value_free(value);

@@ -100,6 +100,21 @@ wattrun_status wr_end_call(wattrun_recipe *recipe, wattrun_status status)
     return status;
 }
 
+wattrun_status wr_read_variable(wattrun_recipe *recipe, const char *name, const char **value, wattrun_error *err)
+{
+    const wr_variables *variables = &recipe->variables;
+
+    *value = NULL;
+    if (variables->is_left_to_job && variables->is_left_to_job(variables->context, name))
+        return wr_fail(err, WATTRUN_ERROR_UNSUPPORTED,
+                       "each rank has its own %.200s, so the job must read this value from its config", name);
+    if (recipe->is_secret && recipe->is_secret(name))
+        recipe->evaluation.secret = true;
+    if (!strchr(name, '='))
+        *value = variables->get ? variables->get(variables->context, name) : getenv(name);
+    return WATTRUN_OK;
+}
+
 wattrun_status wr_charge(wattrun_recipe *recipe, size_t bytes, wattrun_error *err)
 {
     recipe->expanded += bytes <= WR_EXPANSION_BYTES ? bytes : WR_EXPANSION_BYTES + 1;

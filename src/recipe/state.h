@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "recipe/bounds.h"
 #include "recipe/expression.h"
+#include "recipe/for_run.h"
 
 /* Owned values that are in no tree. */
 typedef struct wr_heap {
@@ -38,6 +39,7 @@ struct wattrun_recipe {
     bool names_job; /* hydra.job.name is the recipe's own */
     char *checkpoint_root;
     bool (*is_secret)(const char *variable);
+    wr_variables variables;
     size_t deprecations; /* warned of so far */
 
     size_t calls;    /* public calls under way: more than one inside a caller's resolver */
@@ -58,6 +60,9 @@ wattrun_status wr_recipe_finish(wattrun_recipe *recipe, wattrun_status status, w
 wattrun_status wr_begin_reading(wattrun_recipe *recipe, wattrun_error *err);
 wattrun_status wr_begin_changing(wattrun_recipe *recipe, wattrun_error *err);
 wattrun_status wr_end_call(wattrun_recipe *recipe, wattrun_status status);
+
+/* *value is NULL if the variable is not set. */
+wattrun_status wr_read_variable(wattrun_recipe *recipe, const char *name, const char **value, wattrun_error *err);
 
 wattrun_status wr_charge(wattrun_recipe *recipe, size_t bytes, wattrun_error *err);
 /* Each interpolation that is written in the tree may make a little for free, so that size alone meets no limit. */

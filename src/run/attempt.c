@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "process/launcher.h"
 #include "record/attempt.h"
 #include "run/state.h"
@@ -36,7 +37,7 @@ static void release(attempt *self)
 }
 
 /* A run with no record of its own leaves its job in that of any wattrun around it. */
-static void set_run_variables(attempt *self, const char *folder)
+static void set_run_variables(attempt *self, const char *folder, const wr_placement *place)
 {
     const wr_run *run = self->run;
     wr_environment *environment = &self->shared;
@@ -50,32 +51,40 @@ static void set_run_variables(attempt *self, const char *folder)
         wr_environment_set(environment, "WATTRUN_RUN_DIR", "%s", folder);
         wr_environment_unset(environment, "WATTRUN_CONFIG");
     }
-    if (self->config)
+    if (run->recipe)
         wr_environment_set(environment, "WATTRUN_CONFIG", "%s", run->scratch.paths[WR_SCRATCH_CONFIG]);
     if (run->changes_folder)
         wr_environment_set(environment, "PWD", "%s", run->working_folder);
     if (run->options.nproc != 0)
         wr_set_rank_defaults(environment, run->place.local_world_size);
+    if (wr_run_gives_ranks(run))
+        wr_set_rank_variables(environment, place, 0);
     /* Output that waits in the job's own buffer would look like a stall. */
     if (run->options.stall_timeout_seconds > 0)
         wr_environment_default(environment, "PYTHONUNBUFFERED", "1");
 }
 
-static wattrun_status prepare_command(attempt *self, const char *folder, wr_logger logger, wattrun_error *err)
+static wattrun_status prepare_command(attempt *self, const char *folder, const wr_placement *place, wr_logger logger,
+                                      wattrun_error *err)
 {
-    WR_TRY(wr_run_job_config(self->run, folder, &self->config, err));
+    const wr_run *run = self->run;
+
     self->shared = wr_environment_copy(NULL);
-    set_run_variables(self, folder);
+    set_run_variables(self, folder, place);
     WR_TRY(wr_environment_check(&self->shared, err));
-    return wr_fill_placeholders(&(wr_placeholders){&self->shared, self->config, logger}, self->run->options.command,
-                                &self->command, err);
+    WR_TRY(wr_run_job_config(run, folder, &self->shared, &self->config, err));
+    return wr_fill_placeholders(&(wr_placeholders){&self->shared, self->config, run->options.nproc != 0, logger},
+                                run->options.command, &self->command, err);
 }
 
 wattrun_status wr_run_rehearse(wr_run *run, wattrun_error *err)
 {
     attempt self = {run};
-    wattrun_status status = prepare_command(&self, run->folder ? run->folder : run->root, (wr_logger){0}, err);
+    wr_placement place = run->place;
 
+    /* The real folder and master are settled later. */
+    wr_text_copy(place.address, sizeof place.address, "localhost");
+    wattrun_status status = prepare_command(&self, run->folder ? run->folder : run->root, &place, (wr_logger){0}, err);
     release(&self);
     return status;
 }
@@ -229,7 +238,7 @@ static wattrun_status make_attempt(attempt *self, wattrun_error *err)
 {
     wr_run *run = self->run;
 
-    WR_TRY(prepare_command(self, run->folder, run->logger, err));
+    WR_TRY(prepare_command(self, run->folder, &run->place, run->logger, err));
     if (self->config)
         WR_TRY(wr_write_job_config(self->config, run->scratch.paths[WR_SCRATCH_CONFIG], &self->resolved, err));
     WR_TRY(prepare_ranks(self, err));

@@ -86,6 +86,18 @@ static wattrun_status adopt(wr_run *run, const wr_candidate *candidate, wattrun_
     return refuse_masked((const char *const *)run->device_environment.items, err);
 }
 
+/* A later attempt may choose another, so the recipe pins the variables of none. */
+static wattrun_status note_settings(wr_run *run, const wr_chooser *chooser, wattrun_error *err)
+{
+    for (size_t i = 0; i < chooser->candidate_count; i++) {
+        const wr_names *settings = &chooser->candidates[i].environment;
+
+        for (size_t s = 0; s < settings->count; s++)
+            WR_TRY(wr_names_add(&run->candidate_settings, settings->items[s], err));
+    }
+    return WATTRUN_OK;
+}
+
 static wattrun_status apply_overrides(wr_run *run, const wr_candidate *winner, wattrun_error *err)
 {
     const wr_names *own = &winner->overrides;
@@ -188,6 +200,7 @@ static wattrun_status choose(wr_run *run, choosing *self, bool is_inherited, wat
     save(&self->options, run->device_options);
     complete_options(run, self);
     WR_TRY(wr_chooser_open(chooser, &self->options, run->changes_folder ? run->working_folder : NULL, err));
+    WR_TRY(note_settings(run, chooser, err));
     if (!run->continues)
         WR_TRY(wr_requeue_facts(run, &self->requeued, err));
     /* The script of a requeued job gives its options again, which is no request for a new choice. */

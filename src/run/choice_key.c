@@ -5,6 +5,7 @@
 #include "choose/software.h"
 #include "record/secrets.h"
 #include "run/chooser.h"
+#include "supervise/trial.h"
 #include "value/documents.h"
 #include "value/python.h"
 
@@ -65,8 +66,10 @@ static wattrun_status add_config(const wr_chooser *chooser, size_t index, wattru
     wattrun_value *resolved = NULL;
     wattrun_recipe *config;
     wr_buffer path = {0};
-    wattrun_status status = wr_trial_config(chooser, index, FIXED_FOLDER, FIXED_NOW, &config, err);
+    wr_environment environment = wr_environment_copy(NULL);
 
+    wr_set_trial_variables(&environment, FIXED_FOLDER, NULL);
+    wattrun_status status = wr_trial_config(chooser, index, FIXED_FOLDER, FIXED_NOW, &environment, &config, err);
     if (status == WATTRUN_OK && config)
         status = blank_ignored(&chooser->options, config, wattrun_recipe_root(config), &path, err);
     if (status == WATTRUN_OK && config)
@@ -78,6 +81,7 @@ static wattrun_status add_config(const wr_chooser *chooser, size_t index, wattru
     }
     wr_buffer_free(&path);
     wattrun_recipe_close(config);
+    wr_environment_free(&environment);
     return status;
 }
 

@@ -27,9 +27,10 @@ wattrun_status wr_chooser_answer(wr_chooser *chooser, wattrun_value **answer, wa
 void wr_chooser_close(wr_chooser *chooser);
 
 /* trials.c */
-/* The config that a candidate's trial gets, with `folder` as its run's. NULL if there is no recipe. */
+/* Adds a candidate's variables to `environment`, and gives the config that its trial gets, with `folder` as its run's.
+ * NULL if there is no recipe. */
 wattrun_status wr_trial_config(const wr_chooser *chooser, size_t index, const char *folder, double now_unix_seconds,
-                               wattrun_recipe **out, wattrun_error *err);
+                               wr_environment *environment, wattrun_recipe **out, wattrun_error *err);
 /* For wr_contest, with the chooser as its context. */
 wattrun_status wr_try_candidate(void *context, size_t index, int round, wattrun_value **measurement,
                                 wattrun_error *err);

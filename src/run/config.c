@@ -69,10 +69,11 @@ static wattrun_status find_root(wr_run *run, wattrun_error *err)
     return status;
 }
 
-static wattrun_status pin(wr_run *run, wattrun_error *err)
+static wattrun_status pin(const wr_run *run, wattrun_error *err)
 {
     wr_recipe_know_secrets(run->recipe, wr_is_secret_name);
     wr_mark_secrets(wr_recipe_tree(run->recipe));
+    wr_read_lasting_variables(run->recipe, &run->candidate_settings);
     WR_TRY(wr_recipe_pin(run->recipe, err));
     /* A secret key that named an ordinary variable now holds its value. */
     wr_mark_secrets(wr_recipe_tree(run->recipe));
@@ -109,9 +110,7 @@ wattrun_status wr_run_compose(wr_run *run, wattrun_error *err)
     if (!run->root)
         WR_TRY(find_root(run, err));
     WR_TRY(wr_recipe_enter_run(run->recipe, &(wr_run_facts){.checkpoint_root = run->root}, err));
-    if (!run->name)
-        WR_TRY(name_after_recipe(run, err));
-    return pin(run, err);
+    return run->name ? WATTRUN_OK : name_after_recipe(run, err);
 }
 
 /* Takes the value. */
@@ -194,19 +193,21 @@ wattrun_status wr_run_load_config(wr_run *run, size_t count, wattrun_error *err)
     WR_TRY(status);
     WR_TRY(wr_run_set_resume_key(run, err));
     WR_TRY(wattrun_recipe_override(run->recipe, run->options.overrides, count, err));
-    WR_TRY(refuse_masked(run, err));
-    return pin(run, err);
+    return refuse_masked(run, err);
 }
 
-wattrun_status wr_run_job_config(const wr_run *run, const char *folder, wattrun_recipe **out, wattrun_error *err)
+wattrun_status wr_run_job_config(const wr_run *run, const char *folder, const wr_environment *environment,
+                                 wattrun_recipe **out, wattrun_error *err)
 {
     wr_run_facts facts = {folder, run->working_folder, .checkpoint_root = run->root};
 
     *out = NULL;
     if (!run->recipe)
         return WATTRUN_OK;
+    WR_TRY(pin(run, err));
     WR_TRY(wr_recipe_enter_run(run->recipe, &facts, err));
     WR_TRY(wattrun_recipe_copy(run->recipe, out, err));
+    wr_read_variables_for_file(*out, environment, run->options.nproc != 0);
     return wattrun_recipe_wants_shortcuts(*out) ? wattrun_recipe_apply_shortcuts(*out, err) : WATTRUN_OK;
 }
 
@@ -241,6 +242,8 @@ static wattrun_status store(wattrun_value *value, const char *folder, const char
 wattrun_status wr_write_job_config(wattrun_recipe *config, const char *path, wattrun_value **resolved,
                                    wattrun_error *err)
 {
+    /* For the strings that are left as written. */
+    WR_TRY(wr_recipe_pin_with_folders(config, err));
     WR_TRY(wattrun_recipe_resolve(config, NULL, NULL, FOR_A_JOB, resolved, err));
     return write_yaml(wr_value_copy(*resolved), path, 0600, err);
 }

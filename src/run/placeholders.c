@@ -87,6 +87,8 @@ wattrun_status wr_fill_placeholders(const wr_placeholders *values, const char *c
 {
     wattrun_status status = WATTRUN_OK;
 
+    if (values->config)
+        wr_read_variables_for_command(values->config, values->environment, values->starts_ranks);
     for (; status == WATTRUN_OK && *command; command++) {
         wr_buffer word = {0};
 
@@ -95,5 +97,7 @@ wattrun_status wr_fill_placeholders(const wr_placeholders *values, const char *c
             status = wr_names_add(filled, wr_buffer_text(&word), err);
         wr_buffer_free(&word);
     }
+    if (values->config)
+        wr_read_variables_for_file(values->config, values->environment, values->starts_ranks);
     return status;
 }

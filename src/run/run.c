@@ -144,6 +144,7 @@ static void release(wr_run *run)
     wattrun_value_free(run->choice);
     wattrun_value_free(run->device_options);
     wr_names_free(&run->device_environment);
+    wr_names_free(&run->candidate_settings);
     wr_names_free(&run->all_overrides);
     wattrun_value_free(run->facts);
     wattrun_value_free(run->journals);

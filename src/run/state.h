@@ -57,6 +57,7 @@ typedef struct wr_run {
     wr_names saved_command;
     const char *device;
     wr_names device_environment;   /* NAME=VALUE, for the job and the meter */
+    wr_names candidate_settings;   /* the same of every candidate, chosen or not */
     wattrun_value *device_options; /* what --device was, and its options; may be NULL */
     wattrun_value *choice;         /* how the device was chosen; may be NULL */
     wr_names all_overrides;        /* with the winner's, if it has any */
@@ -111,13 +112,20 @@ wattrun_status wr_run_compose(wr_run *run, wattrun_error *err);
 /* Takes the recipe from an attempt before run->attempt, and applies `count` new overrides. */
 wattrun_status wr_run_load_config(wr_run *run, size_t count, wattrun_error *err);
 wattrun_status wr_run_set_resume_key(wr_run *run, wattrun_error *err);
-/* A copy of the recipe as the job sees it, with `folder` as its output folder. NULL if there is no recipe. */
-wattrun_status wr_run_job_config(const wr_run *run, const char *folder, wattrun_recipe **out, wattrun_error *err);
+/* Pins the recipe, and gives a copy as the job sees it, with `folder` as its output folder. The copy goes on reading
+ * `environment`. NULL if there is no recipe. */
+wattrun_status wr_run_job_config(const wr_run *run, const char *folder, const wr_environment *environment,
+                                 wattrun_recipe **out, wattrun_error *err);
 /* Writes it resolved, with its secrets, for this user alone. */
 wattrun_status wr_write_job_config(wattrun_recipe *config, const char *path, wattrun_value **resolved,
                                    wattrun_error *err);
 /* Writes the attempt's masked copies. */
 wattrun_status wr_run_store_config(const wr_run *run, const wattrun_value *resolved, wattrun_error *err);
+
+/* variables.c. Each holds until the next. `environment` is the first rank's. */
+void wr_read_lasting_variables(wattrun_recipe *recipe, const wr_names *candidate_settings);
+void wr_read_variables_for_file(wattrun_recipe *config, const wr_environment *environment, bool starts_ranks);
+void wr_read_variables_for_command(wattrun_recipe *config, const wr_environment *environment, bool starts_ranks);
 
 /* saved.c */
 /* The facts of the latest attempt before `end` that has any, and its number. Otherwise NULL and -1. */
@@ -132,6 +140,7 @@ void wr_list_masked(const wattrun_value *tree, wr_names *paths);
 typedef struct wr_placeholders {
     const wr_environment *environment; /* the job's */
     wattrun_recipe *config;            /* may be NULL */
+    bool starts_ranks;
     wr_logger logger;
 } wr_placeholders;
 

@@ -51,12 +51,15 @@ static wattrun_status load_recipe(const wr_chooser *chooser, size_t index, wr_ru
 }
 
 wattrun_status wr_trial_config(const wr_chooser *chooser, size_t index, const char *folder, double now_unix_seconds,
-                               wattrun_recipe **out, wattrun_error *err)
+                               wr_environment *environment, wattrun_recipe **out, wattrun_error *err)
 {
+    const wr_names *settings = &chooser->candidates[index].environment;
     char name[] = "trial";
     /* The scratch folder is the root too, so that a trial cannot write over real checkpoints. */
     wr_run run = {
         .options.command = chooser->options.command,
+        .options.nproc = chooser->options.nproc,
+        .candidate_settings = *settings,
         .name = name,
         .root = (char *)folder,
         .working_folder = chooser->host.working_folder,
@@ -65,11 +68,15 @@ wattrun_status wr_trial_config(const wr_chooser *chooser, size_t index, const ch
     wr_names overrides = {0};
 
     *out = NULL;
+    for (size_t i = 0; i < settings->count; i++)
+        wr_environment_apply(environment, settings->items[i]);
+    wr_environment_set(environment, "WATTRUN_BENCHMARK", "1");
+    WR_TRY(wr_environment_check(environment, err));
     if (!chooser->saved_recipe && !chooser->options.recipe)
         return WATTRUN_OK;
     wattrun_status status = load_recipe(chooser, index, &run, &overrides, err);
     if (status == WATTRUN_OK)
-        status = wr_run_job_config(&run, folder, out, err);
+        status = wr_run_job_config(&run, folder, environment, out, err);
     if (status != WATTRUN_OK && chooser->candidates[index].overrides.count > 0)
         wr_error_prefix(err, "candidate '%s': ", chooser->candidates[index].name);
     wattrun_recipe_close(run.recipe);
@@ -81,20 +88,19 @@ static wattrun_status prepare(void *context, const char *run_folder, const char 
                               wr_environment *environment, const char *const **command, wattrun_error *err)
 {
     trial *self = context;
-    const wr_names *settings = &self->chooser->candidates[self->index].environment;
+    const wr_chooser *chooser = self->chooser;
     wattrun_value *resolved = NULL;
     wattrun_recipe *config;
 
-    for (size_t i = 0; i < settings->count; i++)
-        wr_environment_apply(environment, settings->items[i]);
-    wr_environment_set(environment, "WATTRUN_BENCHMARK", "1");
-    wattrun_status status = wr_trial_config(self->chooser, self->index, run_folder, wr_unix_seconds(), &config, err);
-    if (status == WATTRUN_OK && config) {
+    if (chooser->saved_recipe || chooser->options.recipe)
         wr_environment_set(environment, "WATTRUN_CONFIG", "%s", config_path);
+    wattrun_status status =
+        wr_trial_config(chooser, self->index, run_folder, wr_unix_seconds(), environment, &config, err);
+    if (status == WATTRUN_OK && config)
         status = wr_write_job_config(config, config_path, &resolved, err);
-    }
     if (status == WATTRUN_OK)
-        status = wr_fill_placeholders(&(wr_placeholders){environment, config}, *command, &self->command, err);
+        status = wr_fill_placeholders(&(wr_placeholders){environment, config, chooser->options.nproc != 0}, *command,
+                                      &self->command, err);
     *command = (const char *const *)self->command.items;
     wattrun_value_free(resolved);
     wattrun_recipe_close(config);

@@ -1,10 +1,39 @@
 #include "supervise/ranks.h"
 
 #include <limits.h>
+#include <string.h>
 
 #include "base/number.h"
 #include "process/launcher.h"
 #include "process/marks.h"
+
+static const char *const PLACE_PREFIXES[] = {
+    "RANK=",
+    "WORLD_SIZE=",
+    "LOCAL_RANK=",
+    "LOCAL_WORLD_SIZE=",
+    "NODE_RANK=",
+    "GROUP_RANK=",
+    "GROUP_WORLD_SIZE=",
+    "ROLE_RANK=",
+    "ROLE_WORLD_SIZE=",
+    "ROLE_NAME=",
+    "MASTER_ADDR=",
+    "MASTER_PORT=",
+    "TORCHELASTIC_",
+    "OMPI_COMM_WORLD_",
+    "MV2_COMM_WORLD_",
+    "PMI_",
+    "PMIX_",
+    "MPI_LOCAL",
+    "JSM_NAMESPACE_",
+    "SLURM_PROCID=",
+    "SLURM_LOCALID=",
+    "SLURM_NODEID=",
+    "SLURM_NTASKS",
+    "SLURM_STEP",
+    NULL,
+};
 
 static void set_if_known(wr_environment *environment, const char *name, int number)
 {
@@ -39,16 +68,30 @@ void wr_set_rank_variables(wr_environment *environment, const wr_placement *plac
 
 void wr_unset_rank_variables(wr_environment *environment)
 {
-    static const char *const prefixes[] = {
-        "RANK=",        "WORLD_SIZE=",       "LOCAL_RANK=",      "LOCAL_WORLD_SIZE=", "NODE_RANK=",
-        "GROUP_RANK=",  "GROUP_WORLD_SIZE=", "ROLE_RANK=",       "ROLE_WORLD_SIZE=",  "MASTER_ADDR=",
-        "MASTER_PORT=", "TORCHELASTIC_",     "OMPI_COMM_WORLD_", "MV2_COMM_WORLD_",   "PMI_",
-        "PMIX_",        "MPI_LOCAL",         "JSM_NAMESPACE_",   "SLURM_PROCID=",     "SLURM_LOCALID=",
-        "SLURM_NTASKS", "SLURM_STEP",
-    };
+    for (const char *const *prefix = PLACE_PREFIXES; *prefix; prefix++)
+        wr_environment_unset_starting(environment, *prefix);
+}
 
-    for (size_t i = 0; i < WR_COUNT(prefixes); i++)
-        wr_environment_unset_starting(environment, prefixes[i]);
+/* A prefix that ends in = is a whole name. */
+static bool has_prefix(const char *name, const char *const *prefixes)
+{
+    for (; *prefixes; prefixes++) {
+        size_t length = strcspn(*prefixes, "=");
+
+        if (strncmp(name, *prefixes, length) == 0 && (!(*prefixes)[length] || !name[length]))
+            return true;
+    }
+    return false;
+}
+
+bool wr_variable_tells_place(const char *name)
+{
+    return has_prefix(name, PLACE_PREFIXES);
+}
+
+bool wr_variable_differs_by_rank(const char *name)
+{
+    return has_prefix(name, (const char *const[]){"RANK=", "LOCAL_RANK=", "ROLE_RANK=", NULL});
 }
 
 void wr_set_rank_defaults(wr_environment *environment, int local_world_size)

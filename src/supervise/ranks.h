@@ -22,6 +22,10 @@ typedef struct wr_placement {
 void wr_set_rank_variables(wr_environment *environment, const wr_placement *place, int index);
 /* Has a process take itself for the only one, whichever launcher started us. */
 void wr_unset_rank_variables(wr_environment *environment);
+/* Whether it is one of those, which any launcher may set. */
+bool wr_variable_tells_place(const char *name);
+/* Among the ranks that one wattrun starts. */
+bool wr_variable_differs_by_rank(const char *name);
 /* Those of torchrun's defaults that are about running, not about place. */
 void wr_set_rank_defaults(wr_environment *environment, int local_world_size);
 

@@ -21,8 +21,33 @@ typedef struct trial_state {
     char *run_folder;
     wr_environment shared, *environments;
     size_t rank_count;
+    wr_placement place;
     wr_journal *journal;
 } trial_state;
+
+void wr_set_trial_variables(wr_environment *environment, const char *run_folder, const char *marks_path)
+{
+    wr_unset_rank_variables(environment);
+    wr_set_supervisor_variables(environment, marks_path);
+    wr_environment_set(environment, "WATTRUN_RUN_DIR", "%s", run_folder);
+    wr_environment_set(environment, "WATTRUN_ATTEMPT", "0");
+    wr_environment_unset(environment, "WATTRUN_CONFIG");
+}
+
+/* The shared environment is the first rank's, for the config to read. */
+static wattrun_status place_ranks(trial_state *self, wattrun_error *err)
+{
+    int ranks = self->trial->ranks;
+
+    if (ranks == 0)
+        return WATTRUN_OK;
+    self->place = (wr_placement){ranks, 0, ranks, 0, ranks, 0, 1, "127.0.0.1"};
+    WR_TRY(wattrun_find_port(&self->place.port, err));
+    snprintf(self->place.id, sizeof self->place.id, "trial-%d", (int)getpid());
+    wr_set_rank_defaults(&self->shared, ranks);
+    wr_set_rank_variables(&self->shared, &self->place, 0);
+    return WATTRUN_OK;
+}
 
 static wattrun_status prepare_shared(trial_state *self, wattrun_error *err)
 {
@@ -34,13 +59,10 @@ static wattrun_status prepare_shared(trial_state *self, wattrun_error *err)
         return wr_fail_memory(err);
     WR_TRY(wr_make_folders(self->run_folder, err));
     self->shared = wr_environment_copy(NULL);
-    wr_unset_rank_variables(&self->shared);
-    wr_set_supervisor_variables(&self->shared, self->scratch.paths[WR_SCRATCH_MARKS]);
-    wr_environment_set(&self->shared, "WATTRUN_RUN_DIR", "%s", self->run_folder);
-    wr_environment_set(&self->shared, "WATTRUN_ATTEMPT", "0");
-    wr_environment_unset(&self->shared, "WATTRUN_CONFIG");
+    wr_set_trial_variables(&self->shared, self->run_folder, self->scratch.paths[WR_SCRATCH_MARKS]);
     for (const char *const *change = trial->changes; change && *change; change++)
         wr_environment_apply(&self->shared, *change);
+    WR_TRY(place_ranks(self, err));
     if (!trial->prepare)
         return WATTRUN_OK;
     return trial->prepare(trial->context, self->run_folder, self->scratch.paths[WR_SCRATCH_CONFIG], &self->shared,
@@ -49,21 +71,13 @@ static wattrun_status prepare_shared(trial_state *self, wattrun_error *err)
 
 static wattrun_status prepare_ranks(trial_state *self, wattrun_error *err)
 {
-    int ranks = self->trial->ranks;
-    wr_placement place = {ranks, 0, ranks, 0, ranks, 0, 1, "127.0.0.1"};
-
     self->environments = calloc(self->rank_count, sizeof *self->environments);
     if (!self->environments)
         return wr_fail_memory(err);
-    if (ranks > 0) {
-        WR_TRY(wattrun_find_port(&place.port, err));
-        snprintf(place.id, sizeof place.id, "trial-%d", (int)getpid());
-        wr_set_rank_defaults(&self->shared, ranks);
-    }
     for (size_t i = 0; i < self->rank_count; i++) {
         self->environments[i] = wr_environment_copy(&self->shared);
-        if (ranks > 0)
-            wr_set_rank_variables(&self->environments[i], &place, (int)i);
+        if (self->trial->ranks > 0)
+            wr_set_rank_variables(&self->environments[i], &self->place, (int)i);
     }
     return WATTRUN_OK;
 }

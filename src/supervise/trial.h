@@ -26,5 +26,7 @@ typedef struct wr_trial {
  * A job that fails or times out is no failure of this call: see `ending`, which the caller frees whatever the result. A
  * signal to end is WATTRUN_ERROR_INTERRUPTED, with its number in the ending. */
 wattrun_status wr_trial_run(const wr_trial *trial, wattrun_value **summary, wr_ending *ending, wattrun_error *err);
+/* What every trial's environment has, whatever the caller's did. */
+void wr_set_trial_variables(wr_environment *environment, const char *run_folder, const char *marks_path);
 
 #endif

@@ -180,6 +180,87 @@ def test_all_tasks_get_one_config_even_when_the_time_names_the_experiment(family
     assert text_of(tasks[0].out) == text_of(tasks[1].out) != ""
 
 
+def test_variables_that_wattrun_sets_are_the_jobs_own_at_each_attempt(wattrun):
+    write(
+        "conf/train.yaml",
+        """
+device: ${oc.env:WATTRUN_DEVICE}
+gpus: ${oc.env:CUDA_VISIBLE_DEVICES,all}
+out: ${oc.env:WATTRUN_RUN_DIR,nowhere}/logs
+attempt: ${oc.decode:${oc.env:WATTRUN_ATTEMPT,-1}}
+kept: ${oc.env:TEST_USER,${oc.env:WATTRUN_RUN_DIR}}
+fallback: ${oc.env:TEST_LATER,${oc.env:WATTRUN_ATTEMPT}}
+nodes: ${oc.env:SLURM_NNODES}
+""",
+    )
+    outer = {"WATTRUN_RUN_DIR": "/outer", "CUDA_VISIBLE_DEVICES": "3", "TEST_USER": "ada", "SLURM_NNODES": "1"}
+    result = wattrun(*RECIPE, "--device", "cpu", "--", *PRINT, env=outer)
+    first = {"device": "cpu", "gpus": "", "out": f"{only_run('train')}/logs", "kept": "ada", "nodes": "1"}
+    assert config_of(result) == first | {"attempt": 0, "fallback": "0"}
+    assert "left as written" not in result.stderr
+    second = config_of(wattrun("resume", "train", env={"TEST_LATER": "set", "SLURM_NNODES": "4"}))
+    assert second == first | {"attempt": 1, "fallback": "1", "nodes": "4"}
+
+
+BY_RANK = """
+rank: ${oc.decode:${oc.env:RANK,0}}
+log: ${hydra:runtime.output_dir}/${oc.env:LOCAL_RANK,0}.log
+world: ${oc.env:WORLD_SIZE,1}
+"""
+READ_BY_RANK = """
+import os, omegaconf
+cfg = omegaconf.OmegaConf.load(os.environ["WATTRUN_CONFIG"])
+open(cfg.log, "w").write(f"{cfg.rank + 1} of {cfg.world}")
+"""
+
+
+def logs_of(name):
+    return {path.name: path.read_text() for path in only_run(name).glob("*.log")}
+
+
+def test_each_rank_reads_its_own_rank(wattrun):
+    write("conf/train.yaml", BY_RANK)
+    wattrun(*RECIPE, "--nproc", 2, "--", sys.executable, "-c", READ_BY_RANK)
+    assert logs_of("train") == {"0.log": "1 of 2", "1.log": "2 of 2"}
+    result = wattrun("resume", "train", "--nproc", 3, "--", "echo", "{wattrun.cfg.world}")
+    assert [line[-1] for line in result.stdout.splitlines()] == ["3"] * 3
+    assert config_of(wattrun("resume", "train", "--nproc", 1, "--", *PRINT))["world"] == "1"
+    refusal = wattrun("resume", "train", "--", "echo", "{wattrun.cfg.rank}", status=125).stderr
+    assert "each rank has its own RANK" in refusal
+
+
+def test_ranks_that_the_job_starts_read_their_own_too(wattrun):
+    write("conf/train.yaml", BY_RANK)
+    launcher = sh('echo "$2"; for n in 0 1; do RANK=$n LOCAL_RANK=$n WORLD_SIZE=2 "$0" -c "$1"; done')
+    assert wattrun(*RECIPE, "--", *launcher, sys.executable, READ_BY_RANK, "{wattrun.cfg.world}").stdout == "1\n"
+    assert logs_of("train") == {"0.log": "1 of 2", "1.log": "2 of 2"}
+
+
+def test_the_master_and_a_shortcut_may_come_from_variables(wattrun):
+    write(
+        "conf/train.yaml",
+        """
+master: ${oc.env:MASTER_ADDR}:${oc.env:MASTER_PORT}
+lr: ${oc.env:RANK}
+training_hyperparams: {initial_lr: 1}
+hydra: {callbacks: {shortcuts: {_target_: any.RecipeShortcutsCallback}}}
+""",
+    )
+    job = sh('test "$0" = $MASTER_ADDR:$MASTER_PORT && cat $WATTRUN_CONFIG')
+    config = config_of(wattrun(*RECIPE, "--nproc", 1, "--", *job, "{wattrun.cfg.master}"))
+    assert (config["lr"], config["training_hyperparams"]) == ("${oc.env:RANK}", {"initial_lr": "${lr}"})
+
+
+def test_trials_and_the_winner_read_their_candidates_variables(wattrun):
+    write("conf/train.yaml", "seconds: ${oc.env:TEST_COST,9}\ndevice: ${oc.env:WATTRUN_DEVICE}")
+    job = [*sh('echo $0 $1 >>seen; echo "{\\"times\\": [$1]}"'), "{wattrun.cfg.device}", "{wattrun.cfg.seconds}"]
+    candidates = ["--candidate", "slow", "--candidate", "quick env:TEST_COST=1"]
+    wattrun(*RECIPE, "--device", "auto", *candidates, "--", *job)
+    wattrun("resume", "train")
+    seen = text_of("seen").splitlines()
+    assert (set(seen), seen[-2:]) == ({"slow 9", "quick 1"}, ["quick 1"] * 2)
+
+
 HYDRA_APP = """
 import hydra, omegaconf
 @hydra.main(version_base=None, config_path="conf", config_name="train")
