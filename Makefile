@@ -39,7 +39,8 @@ format:
 
 demo: all
 	@scripts/setup demo
-	$(BUILD)/wattrun -- $(PYTHON) examples/digits.py
+	@PATH="$(WATTRUN_BUILD):$(TOOLS)/venv/bin:$$PATH" PYTHONPATH="$(CURDIR)/python" WATTRUN_ROOT="$(WATTRUN_BUILD)/demo" \
+		WATTRUN_LIBRARY="$(WATTRUN_BUILD)/libwattrun.so" examples/demo/run.sh
 
 bench: build-tests
 	@scripts/setup integration bench

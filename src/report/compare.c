@@ -9,14 +9,15 @@
 
 #include "base/number.h"
 #include "report/settings.h"
+#include "report/soundness.h"
 #include "value/documents.h"
 
 /* What one run says of a figure. */
 typedef struct reading {
     double value;
-    double below, above; /* how far off it may be; NaN if nothing is claimed */
-    unsigned parts;      /* what it covers; 0 where that is the same for any run */
-    double rate;         /* what turned energy into it, if anything */
+    double below, above;             /* how far off it may be; NaN if nothing is claimed */
+    unsigned parts;                  /* what it covers; 0 where that is the same for any run */
+    double watts_per_cpu, per_joule; /* what was assumed: for an estimate, and to turn a joule into the figure */
 } reading;
 
 /* A bit for each of PARTS, and these. */
@@ -40,12 +41,7 @@ typedef struct question {
 
 static unsigned incompleteness(const wattrun_value *summary)
 {
-    const wattrun_value *warnings = wattrun_value_get(summary, "warnings");
-
-    return wr_find_warning(warnings, "partly_measured") || wr_find_warning(warnings, "missing_host") ||
-                   wr_find_warning(warnings, "missing_task")
-               ? INCOMPLETE
-               : 0;
+    return wr_doubt_of(summary) ? INCOMPLETE : 0;
 }
 
 static unsigned measured_parts(const wattrun_value *summary)
@@ -59,7 +55,8 @@ static unsigned measured_parts(const wattrun_value *summary)
 
 static reading scaled(reading energy, double factor)
 {
-    return (reading){energy.value * factor, energy.below * factor, energy.above * factor, energy.parts};
+    return (reading){energy.value * factor, energy.below * factor, energy.above * factor, energy.parts,
+                     energy.watts_per_cpu};
 }
 
 /* The summary, or the span that is asked for. */
@@ -93,8 +90,8 @@ static reading read_estimate(const wattrun_value *summary, const question *asked
     double whole = wr_get_number(summary, "estimated_cpu_energy_joules");
 
     return (reading){joules, joules * (1 - wr_nested_number(summary, "estimate.low_joules") / whole),
-                     joules * (wr_nested_number(summary, "estimate.high_joules") / whole - 1), incompleteness(summary),
-                     wr_nested_number(summary, "estimate.watts_per_cpu")};
+                     joules * (wr_nested_number(summary, "estimate.high_joules") / whole - 1),
+                     incompleteness(summary) | ESTIMATED, wr_nested_number(summary, "estimate.watts_per_cpu")};
 }
 
 static reading read_both(const wattrun_value *summary, const question *asked)
@@ -103,7 +100,7 @@ static reading read_both(const wattrun_value *summary, const question *asked)
 
     return (reading){wr_add_present(measured.value, estimate.value), wr_add_present(measured.below, estimate.below),
                      wr_add_present(measured.above, estimate.above),
-                     measured.parts | (isnan(estimate.value) ? 0 : ESTIMATED)};
+                     measured.parts | (isnan(estimate.value) ? 0 : ESTIMATED), estimate.watts_per_cpu};
 }
 
 static reading read_part(const wattrun_value *summary, const question *asked)
@@ -137,7 +134,7 @@ static reading read_footprint(const wattrun_value *summary, const question *aske
     reading energy = read_both(summary, asked);
     double value = wr_nested_number(summary, asked->path), rate = value / energy.value;
 
-    return (reading){value, energy.below * rate, energy.above * rate, energy.parts, rate};
+    return (reading){value, energy.below * rate, energy.above * rate, energy.parts, energy.watts_per_cpu, rate};
 }
 
 static reading read_unit_cost(const wattrun_value *summary, const question *asked)
@@ -176,13 +173,18 @@ static const question SPAN_QUESTIONS[] = {
     {"estimated_cpu_energy_joules", NULL, read_estimate},
 };
 
+static bool are_apart(double rate, double other)
+{
+    return fabs(rate - other) > 1e-6 * rate;
+}
+
 static const char *caveat_of(const reading *base, const reading *other)
 {
     if (isnan(base->value) || isnan(other->value))
         return NULL;
     if (base->parts != other->parts || base->parts & INCOMPLETE)
         return "different_parts";
-    if (fabs(base->rate - other->rate) > 1e-6 * base->rate)
+    if (are_apart(base->watts_per_cpu, other->watts_per_cpu) || are_apart(base->per_joule, other->per_joule))
         return "different_rates";
     double reach = other->value > base->value ? base->above + other->below : base->below + other->above;
     return fabs(other->value - base->value) <= reach ? "within_uncertainty" : NULL;
@@ -202,26 +204,27 @@ static const wattrun_value *summary_of(const wattrun_value *runs, size_t index)
 static void add_figure(wattrun_value *figures, const wattrun_value *runs, const question *asked)
 {
     reading readings[WATTRUN_MOST_RUNS];
-    bool is_present = false, is_estimated = strstr(asked->name, "estimated") != NULL;
+    bool is_present = false;
 
     for (size_t i = 0; i < runs->count; i++) {
         readings[i] = asked->read(summary_of(runs, i), asked);
         is_present |= isfinite(readings[i].value);
-        is_estimated |= isfinite(readings[i].value) && readings[i].parts & ESTIMATED;
     }
     if (!is_present)
         return;
-    wattrun_value *figure = wr_map(), *values = wr_list(), *ratios = wr_list(), *caveats = wr_list();
+    wattrun_value *figure = wr_map(), *values = wr_list(), *ratios = wr_list(), *caveats = wr_list(),
+                  *estimated = wr_list();
     for (size_t i = 0; i < runs->count; i++) {
         wr_list_add(values, number_or_null(readings[i].value));
+        wr_list_add(estimated, wr_bool(isfinite(readings[i].value) && readings[i].parts & ESTIMATED));
         wr_list_add(ratios, number_or_null(readings[i].value / readings[0].value));
         wr_list_add(caveats, wr_string(i > 0 ? caveat_of(&readings[0], &readings[i]) : NULL));
     }
     wr_map_set(figure, "name", wr_string(asked->name));
     wr_map_set(figure, "span", wr_string(asked->span));
     wr_map_set(figure, "unit", wr_string(asked->unit));
-    wr_map_set(figure, "estimated", wr_bool(is_estimated));
     wr_map_set(figure, "values", values);
+    wr_map_set(figure, "estimated", estimated);
     wr_map_set(figure, "ratios", ratios);
     wr_map_set(figure, "caveats", caveats);
     wr_list_add(figures, figure);
@@ -270,24 +273,42 @@ static wattrun_value *all_figures(const wattrun_value *runs)
     return figures;
 }
 
-/* Values that differ only by holding their own run's id, as an output folder does, are the same setting. */
-static bool is_same_setting(const wattrun_value *a, const char *a_id, const wattrun_value *b, const char *b_id)
+/* What a text holds around its run's own id, or around "EXPERIMENT/ID". */
+typedef struct surroundings {
+    size_t length_before;
+    const char *after; /* NULL if it has no id */
+} surroundings;
+
+static surroundings around_id(const char *text, const wattrun_value *summary)
+{
+    const char *id = wr_get_string(summary, "run_id", ""), *name = wr_get_string(summary, "name", "");
+    const char *at = *id ? strstr(text, id) : NULL;
+    size_t before = at ? (size_t)(at - text) : 0, named = strlen(name) + 1;
+
+    if (before >= named && at[-1] == '/' && strncmp(at - named, name, named - 1) == 0)
+        before -= named;
+    return (surroundings){before, at ? at + strlen(id) : NULL};
+}
+
+/* Values that differ only by naming their own run, as an output folder does, are the same setting. */
+static bool is_same_setting(const wattrun_value *a, const wattrun_value *a_run, const wattrun_value *b,
+                            const wattrun_value *b_run)
 {
     const char *a_text = wattrun_value_string(a, ""), *b_text = wattrun_value_string(b, "");
-    const char *a_at = *a_id ? strstr(a_text, a_id) : NULL, *b_at = *b_id ? strstr(b_text, b_id) : NULL;
+    surroundings of_a = around_id(a_text, a_run), of_b = around_id(b_text, b_run);
 
     if (!a || !b)
         return a == b;
-    return wr_value_equal(a, b) || (a_at && b_at && strcmp(a_at + strlen(a_id), b_at + strlen(b_id)) == 0);
+    return wr_value_equal(a, b) ||
+           (of_a.after && of_b.after && of_a.length_before == of_b.length_before &&
+            strncmp(a_text, b_text, of_a.length_before) == 0 && strcmp(of_a.after, of_b.after) == 0);
 }
 
 static bool differs(const wattrun_value *runs, const wattrun_value *settings, const char *key)
 {
     for (size_t i = 1; i < runs->count; i++) {
-        if (!is_same_setting(wattrun_value_get(wattrun_value_at(settings, 0), key),
-                             wr_get_string(summary_of(runs, 0), "run_id", ""),
-                             wattrun_value_get(wattrun_value_at(settings, i), key),
-                             wr_get_string(summary_of(runs, i), "run_id", "")))
+        if (!is_same_setting(wattrun_value_get(wattrun_value_at(settings, 0), key), summary_of(runs, 0),
+                             wattrun_value_get(wattrun_value_at(settings, i), key), summary_of(runs, i)))
             return true;
     }
     return false;

@@ -42,6 +42,25 @@ static const char *const LABELS[][2] = {
     {"peak_memory_gb", "Peak memory"},
 };
 
+static double value_of(const wattrun_value *figure, size_t run)
+{
+    return wattrun_value_number(wattrun_value_at(wattrun_value_get(figure, "values"), run));
+}
+
+static bool is_estimated(const wattrun_value *figure, size_t run)
+{
+    return wattrun_value_bool(wattrun_value_at(wattrun_value_get(figure, "estimated"), run));
+}
+
+static bool is_estimated_throughout(const wattrun_value *figure)
+{
+    for (size_t run = 0; run < wattrun_value_count(wattrun_value_get(figure, "values")); run++) {
+        if (!isnan(value_of(figure, run)) && !is_estimated(figure, run))
+            return false;
+    }
+    return true;
+}
+
 void wr_add_figure_label(wr_buffer *out, const wattrun_value *figure)
 {
     if (wr_get_string(figure, "span", NULL))
@@ -52,16 +71,15 @@ void wr_add_figure_label(wr_buffer *out, const wattrun_value *figure)
     }
     if (wr_get_string(figure, "unit", NULL))
         wr_buffer_printf(out, "Energy / %s", wr_get_string(figure, "unit", ""));
-    if (wr_get_bool(figure, "estimated"))
+    if (is_estimated_throughout(figure))
         wr_buffer_add_text(out, " (est.)");
 }
 
 void wr_add_figure_value(wr_buffer *out, const wattrun_value *figure, size_t run)
 {
-    wr_buffer_add_text(
-        out, wr_field_quantity(wr_get_string(figure, "name", ""),
-                               wattrun_value_number(wattrun_value_at(wattrun_value_get(figure, "values"), run)))
-                 .text);
+    if (is_estimated(figure, run) && !is_estimated_throughout(figure))
+        wr_buffer_add_text(out, "est. ");
+    wr_buffer_add_text(out, wr_field_quantity(wr_get_string(figure, "name", ""), value_of(figure, run)).text);
 }
 
 /* Takes the text. */

@@ -205,10 +205,11 @@ typedef struct lag {
     double seconds, next_seconds;
 } lag;
 
-/* Keeps the largest lead of one host over all the others, in the span under `key` or in the whole attempt. */
-static void weigh_lag(lag *largest, const wattrun_value *hosts, const char *key)
+/* The host that spent longest in the span under `key`, or in the whole attempt. It has no name if any lacks the span.
+ */
+static lag slowest_host(const wattrun_value *hosts, const char *key)
 {
-    double fewest = INFINITY, most = 0, whole_seconds = 0;
+    double fewest = INFINITY, most = 0;
     lag found = {0};
 
     for (size_t i = 0; i < wattrun_value_count(hosts); i++) {
@@ -217,47 +218,79 @@ static void weigh_lag(lag *largest, const wattrun_value *hosts, const char *key)
         double seconds = wr_get_number(part, "duration_seconds");
 
         if (isnan(seconds))
-            return;
+            return (lag){0};
         fewest = fmin(fewest, wr_get_number(part, "count"));
         most = fmax(most, wr_get_number(part, "count"));
-        whole_seconds = fmax(whole_seconds, wr_get_number(usage, "duration_seconds"));
         if (seconds > found.seconds)
             found = (lag){wr_key_text(hosts, i), key ? wr_get_string(part, "name", "") : NULL, seconds, found.seconds};
         else
             found.next_seconds = fmax(found.next_seconds, seconds);
     }
-    double lead = found.seconds - found.next_seconds;
-    bool is_same_work =
-        !key || (most <= SAME_COUNT_RATIO * fewest && found.seconds >= NOTABLE_SPAN_SHARE * whole_seconds);
-    if (is_same_work && lead >= LEAST_SECONDS && found.seconds >= STRAGGLER_RATIO * found.next_seconds &&
-        lead > largest->seconds - largest->next_seconds)
+    return !key || most <= SAME_COUNT_RATIO * fewest ? found : (lag){0};
+}
+
+/* `excused_seconds` of its lead have another cause. */
+static void keep_largest(lag *largest, lag found, double excused_seconds)
+{
+    double seconds = found.seconds - excused_seconds;
+
+    if (seconds - found.next_seconds >= LEAST_SECONDS && seconds >= STRAGGLER_RATIO * found.next_seconds &&
+        found.seconds - found.next_seconds > largest->seconds - largest->next_seconds)
         *largest = found;
 }
 
-static void find_straggler(wattrun_value *findings, const wattrun_value *host_usages, const wattrun_value *summary)
+/* How long before the last of the others a host began. */
+static double head_start_seconds(const wattrun_value *journals, const char *host)
+{
+    double own = NAN, latest = NAN;
+
+    for (size_t i = 0; host && i < wattrun_value_count(journals); i++) {
+        double start = wr_get_number(wattrun_value_at(journals, i), "start_unix_seconds");
+
+        if (strcmp(wr_get_string(wattrun_value_at(journals, i), "host", ""), host) == 0)
+            own = fmin(own, start);
+        else
+            latest = fmax(latest, start);
+    }
+    return fmax(0, latest - own);
+}
+
+static void weigh_attempt(lag *largest, const wattrun_value *hosts, const wattrun_value *journals, bool has_succeeded)
+{
+    const wattrun_value *spans = wattrun_value_get(wattrun_value_at(hosts, 0), "spans");
+    lag whole = slowest_host(hosts, NULL);
+    /* A host is no straggler for having been started first, or stopped last. */
+    double outlived_seconds = has_succeeded ? 0 : whole.seconds - whole.next_seconds;
+
+    for (size_t i = 0; i < wattrun_value_count(spans); i++) {
+        lag found = slowest_host(hosts, wr_key_text(spans, i));
+
+        if (found.seconds >= NOTABLE_SPAN_SHARE * whole.seconds)
+            keep_largest(largest, found, fmax(outlived_seconds, head_start_seconds(journals, found.host)));
+    }
+    keep_largest(largest, whole, fmax(outlived_seconds, head_start_seconds(journals, whole.host)));
+}
+
+static void find_straggler(wattrun_value *findings, const wr_outline *outline, const wattrun_value *summary)
 {
     lag largest = {0};
 
-    for (size_t i = 0; i < wattrun_value_count(host_usages); i++) {
-        const wattrun_value *hosts = wattrun_value_at(host_usages, i);
-        const wattrun_value *spans = wattrun_value_get(wattrun_value_at(hosts, 0), "spans");
+    for (size_t i = 0; i < wattrun_value_count(outline->host_usages); i++) {
+        const wattrun_value *hosts = wattrun_value_at(outline->host_usages, i);
+        const wattrun_value *recorded = wattrun_value_at(wattrun_value_get(outline->record, "attempts"), i);
         const char *status = wr_get_string(wattrun_value_at(wattrun_value_get(summary, "attempts"), i), "status", "");
 
-        if (wattrun_value_count(hosts) < 2)
-            continue;
-        for (size_t span = 0; span < wattrun_value_count(spans); span++)
-            weigh_lag(&largest, hosts, wr_key_text(spans, span));
-        /* Otherwise the host that lasted longest is only the one that was stopped last. */
-        if (strcmp(status, "succeeded") == 0)
-            weigh_lag(&largest, hosts, NULL);
+        if (wattrun_value_count(hosts) > 1)
+            weigh_attempt(&largest, hosts, wattrun_value_get(recorded, "journals"), strcmp(status, "succeeded") == 0);
     }
     if (largest.host)
         wr_warn(
             findings, "straggler",
-            "%.100s %s%s%s %s, and no other host more than %s. The others probably wait for it: look at its data, its "
+            "%.100s %s%s%s %s, and no other host more than %s. %s others probably wait for it: look at its data, its "
             "cooling and any other work on it.",
             largest.host, largest.span ? "was in the span '" : "ran for", largest.span ? largest.span : "",
-            largest.span ? "' for" : "", wr_duration(largest.seconds).text, wr_duration(largest.next_seconds).text);
+            largest.span ? "' for" : "", wr_duration(largest.seconds).text, wr_duration(largest.next_seconds).text,
+            largest.span ? "Unless that span is itself a wait, the" : "The");
 }
 
 wattrun_value *wr_findings(const wr_evidence *evidence, const wr_outline *outline, const wattrun_value *summary)
@@ -268,7 +301,7 @@ wattrun_value *wr_findings(const wr_evidence *evidence, const wr_outline *outlin
     find_unused_gpus(findings, summary, &are_all_unused);
     if (!are_all_unused)
         find_starved_gpus(findings, evidence, summary);
-    find_straggler(findings, outline->host_usages, summary);
+    find_straggler(findings, outline, summary);
     find_full_hosts(findings, outline->host_usages);
     find_limited_gpus(findings, evidence, summary);
     return findings;

@@ -77,7 +77,7 @@ wattrun_status wr_read_flat_config(wattrun_value *summary, wattrun_value **out, 
          status == WATTRUN_ERROR_NOT_FOUND && i-- > 0;)
         status = read_config(wr_get_string(summary, "folder", ""), (int)i, &config, &problem);
     if (status != WATTRUN_OK && status != WATTRUN_ERROR_NOT_FOUND)
-        wr_warn(warnings, "unreadable_file", "The config is left out: %s", problem.message);
+        wr_warn(warnings, "unreadable_config", "The config is left out: %s", problem.message);
     wattrun_value *flat = status == WATTRUN_ERROR_MEMORY || warnings->failed ? NULL : flatten(config);
     wattrun_value_free(config);
     return wr_value_finish(flat, out, err);

@@ -209,3 +209,16 @@ void wr_check_attempt(wattrun_value *map, const wattrun_value *attempt, size_t n
     wr_notes_take(notes, warnings, NULL);
     wr_map_set(map, "missing_hosts", missing);
 }
+
+const char *wr_doubt_of(const wattrun_value *summary)
+{
+    static const char *const codes[] = {"missing_host",  "missing_task",     "unreadable_file",
+                                        "counted_twice", "meter_left_early", "device_lost",
+                                        "driver_hung",   "counter_frozen",   "partly_measured"};
+
+    for (size_t i = 0; i < WR_COUNT(codes); i++) {
+        if (wr_find_warning(wattrun_value_get(summary, "warnings"), codes[i]))
+            return codes[i];
+    }
+    return NULL;
+}

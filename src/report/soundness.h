@@ -22,4 +22,7 @@ void wr_add_outcome(wattrun_value *map, const wattrun_value *attempt, bool is_he
  * missing_hosts to `map`. */
 void wr_check_attempt(wattrun_value *map, const wattrun_value *attempt, size_t number, wr_notes *notes);
 
+/* The code of a summary's warning that its energy is not that of the whole run, or NULL. */
+const char *wr_doubt_of(const wattrun_value *summary);
+
 #endif

@@ -66,8 +66,39 @@ def test_estimates_are_held_against_their_ranges(compare):
         Record(name).attempt().journal(totals(10, cpu_seconds))
     comparison = compare(*"abc")
     estimate = figure(comparison, "estimated_cpu_energy_joules")
-    assert (estimate["estimated"], estimate["caveats"]) == (True, [None, "within_uncertainty", None])
+    assert (estimate["estimated"], estimate["caveats"]) == ([True] * 3, [None, "within_uncertainty", None])
     assert "energy_joules" not in [item["name"] for item in comparison["figures"]]
+
+
+def test_each_value_says_whether_it_rests_on_an_estimate(wattrun, compare):
+    Record("a").attempt(price=3600).journal(totals(10, 20, cpu0=500))
+    Record("b").attempt(price=3600).journal(totals(10, 20))
+    assert figure(compare(), "cost")["estimated"] == [False, True]
+    text = wattrun("compare", "a", "b").stdout
+    assert re.search(r"^Cost +0.500 +est. 0.0700 +0.140x !$", text, re.MULTILINE)
+    assert re.search(r"^Energy +500 J +-$", text, re.MULTILINE)
+    assert re.search(r"^CPU energy \(est.\) +- +70.0 J$", text, re.MULTILINE)
+
+
+def test_all_that_rests_on_different_watts_a_cpu_is_marked(compare):
+    span = {"name": "s", "cpu_seconds": 10, "counts": {"tokens": 8}}
+    for name, watts in (("a", 2), ("b", 20)):
+        Record(name).attempt(watts_per_cpu=watts, price=1).journal(totals(10, 10, spans=[span]))
+    marks = [item["caveats"][1] for item in compare()["figures"] if item["estimated"][1]]
+    assert marks == ["different_rates"] * 4
+
+
+def test_a_sensor_that_was_lost_midway_is_marked(compare):
+    Record("a").attempt().journal(totals(10, gpu0=1000))
+    Record("b").attempt().journal(totals(10, gpu0=300, warnings=[{"code": "device_lost", "message": "gone"}]))
+    assert figure(compare(), "energy_joules")["caveats"] == [None, "different_parts"]
+
+
+def test_a_setting_that_only_names_its_own_run_does_not_differ(compare):
+    for name, run_id, bucket in (("a", RUN_ID, "fast"), ("b", RUN_ID[:-1] + "1", "slow")):
+        config = {"id": run_id, "logs": f"/c/{name}/{run_id}/logs", "upload": f"s3://{bucket}/{run_id}"}
+        configure(Record(name, run_id).attempt().journal(totals(1)), config)
+    assert [difference["key"] for difference in compare()["config"]] == ["upload"]
 
 
 def test_only_the_keys_that_differ_are_given(wattrun):

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 from support import PROGRAMS
-from support.records import generate
+from support.records import Record, generate
+from support.stories import configure, tell
 
 MAIN = """
 defaults: [_self_, {model: small}]
@@ -24,6 +25,9 @@ width: ${mul:${model.width},2}
     [
         ("compose", "allocation", 1),
         ("show", "allocation", 7),
+        ("compare", "allocation", 23),
+        ("report", "allocation", 53),
+        ("report", "write", 1),
         ("run", "allocation", 61),
         ("run", "write", 1),
         ("choose", "allocation", 401),
@@ -36,8 +40,14 @@ def test_a_failure_is_clear_or_changes_nothing(scenario, kind, stride):
     Path("conf/model/small.yaml").write_text("width: 8")
     Path("conf/model/large.yaml").write_text("defaults: [small]\nwidth: 64")
     generate(Path("generated"), hosts=2, gpus=1, seconds=3)
+    starved = {"gpu0": 390, "use": 10, "cpus": 8, "span": "train", "tokens": 5}
+    configure(tell(Record("told").attempt(overrides=["a=1"]), 6, lambda _: starved), {"a": {"b": 1}}).folder.rename(
+        "told"
+    )
     command = [PROGRAMS / "fail_each", scenario, kind, os.environ.get("WATTRUN_FAIL_STRIDE", str(stride))]
     result = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     assert (result.returncode, result.stderr) == (0, "")
-    assert int(result.stdout) > 5
+    # A report is one write and one rename.
+    assert int(result.stdout) > (1 if (scenario, kind) == ("report", "write") else 5)
+    assert list(Path().glob(".wattrun-*")) == []
     assert [path for path in Path("checkpoints").rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()] == []

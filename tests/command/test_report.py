@@ -301,6 +301,8 @@ def test_findings(findings, first_half, second_half, expected):
         ),
         ([20, 21, 30], [5, 5, 5], "succeeded", "n2 ran for 30.0 s, and no other host more than 21.0 s"),
         ([20, 21, 30], [5, 5, 5], "failed", None),
+        ([10, 10, 30], [10, 10, 30], "failed", None),
+        ([30, 30, 30], [10, 20, 11], "failed", "n1 was in the span 'load'"),
         ([30, 30, 30], [10, 20, 20], "succeeded", None),
         ([30, 30, 30], [20, 0, 0], "succeeded", None),
     ],
@@ -313,3 +315,9 @@ def test_a_straggler_is_one_host_that_took_longer_over_the_same_work(findings, s
         )
     found = findings().get("straggler")
     assert found.startswith(expected) if expected else found is None
+
+
+def test_a_host_that_began_early_and_waited_is_no_straggler(findings):
+    record = tell(Record().attempt(), 30, steady(span="train"), host="n0", start_unix_seconds=START)
+    tell(record, 10, steady(span="train"), host="n1", start_unix_seconds=START + 20)
+    assert findings() == {}

@@ -14,6 +14,7 @@
 #include <wattrun/wattrun.h>
 
 #include "base/buffer.h"
+#include "base/file.h"
 #include "value/documents.h"
 
 static atomic_long countdown;
@@ -145,6 +146,38 @@ static wattrun_status show(char **text, wattrun_error *err)
     return as_text(status, &summary, text, err);
 }
 
+static const char *const TWO_RUNS[] = {"generated", "told"};
+
+static wattrun_status compare(char **text, wattrun_error *err)
+{
+    wattrun_value *comparison;
+
+    WR_TRY(wattrun_compare(TWO_RUNS, 2, &comparison, err));
+    wattrun_status status = wattrun_render_comparison(comparison, NULL, text, err);
+    wattrun_value_free(comparison);
+    return status;
+}
+
+/* After a failure the old page must still be there. */
+static wattrun_status report(char **text, wattrun_error *err)
+{
+    wattrun_report_options options = {sizeof options, "report.html"};
+    FILE *old = fopen(options.path, "w");
+    wr_buffer page = {0};
+
+    if (!old || fputs("old", old) < 0 || fclose(old) != 0)
+        exit(1);
+    wattrun_status status = wattrun_write_report(TWO_RUNS, 2, &options, NULL, err);
+    countdown = 0;
+    if (wr_file_read(options.path, SIZE_MAX / 2, &page, NULL) != WATTRUN_OK ||
+        (status != WATTRUN_OK && strcmp(wr_buffer_text(&page), "old") != 0)) {
+        fprintf(stderr, "a failure spoilt the old report\n");
+        exit(1);
+    }
+    wr_buffer_take(&page, text, NULL);
+    return status;
+}
+
 static wattrun_status choose(char **text, wattrun_error *err)
 {
     static const char *const command[] = {"sh", "-c", "echo \"{\\\"times\\\": [$0]}\"", "{wattrun.cfg.lr}", NULL};
@@ -164,7 +197,8 @@ static wattrun_status choose(char **text, wattrun_error *err)
 static const struct scenario {
     const char *name;
     wattrun_status (*call)(char **text, wattrun_error *err);
-} SCENARIOS[] = {{"compose", compose}, {"run", run}, {"show", show}, {"choose", choose}};
+} SCENARIOS[] = {{"compose", compose}, {"run", run},       {"show", show},
+                 {"compare", compare}, {"report", report}, {"choose", choose}};
 
 static int fail_each(const struct scenario *scenario, long stride)
 {

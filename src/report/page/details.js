@@ -119,7 +119,7 @@ function choiceParts({ choice }) {
     ["Median", (result) => duration(result.median_seconds)],
     ["Energy", (result) => joules(result.joules)],
     energyColumns[1],
-    [`Each of ${choice.unit}`, (result) => choice.unit && si(result.cost, costUnit)],
+    [`Each of ${choice.unit}`, (result) => choice.unit && si(result.objective_value, costUnit)],
     ["Spread", (result) => percent(result.spread_pct)],
     ["Gain", gain],
   ];
