@@ -38,7 +38,7 @@ wattrun_status wr_try_candidate(void *context, size_t index, int round, wattrun_
 bool wr_trials_were_disturbed(wr_chooser *chooser);
 
 /* choice_key.c */
-wattrun_status wr_choice_key(const wr_chooser *chooser, const wattrun_value *devices, wattrun_value **key,
+wattrun_status wr_choice_key(const wr_chooser *chooser, const wattrun_value *devices, wattrun_value **out,
                              wattrun_error *err);
 
 #endif

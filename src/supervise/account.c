@@ -33,6 +33,11 @@ static void look(wr_account *account)
 
     wr_system_figures_add(&account->figures, &seen);
     wr_spans_note_cpu(&account->spans, seen.host.monotonic_seconds, seen.job.cpu_seconds);
+    if (account->family->tree.has_unwaited)
+        wr_warn(
+            account->warnings, "unwaited_children",
+            "a process of the job ignores SIGCHLD, so the kernel keeps no account of its children. The job's CPU "
+            "time, and any estimate made from it, miss up to a quarter of a second of each. Have it wait for them.");
     account->cpu_is_due = false;
     account->next_look = seen.host.monotonic_seconds + LOOK_SECONDS;
     wr_peers_refresh(account->options.peers);

@@ -10,7 +10,8 @@ typedef struct wr_process_info {
     pid_t pid, parent;
     uint64_t birth; /* tells a process from a later one with its id */
     bool stopped;
-    double cpu_seconds; /* with that of the children that it has waited for */
+    bool ignores_children; /* so the kernel drops them as they end, with what they used */
+    double cpu_seconds;    /* with that of the children that it has waited for */
     double resident_bytes;
 } wr_process_info;
 

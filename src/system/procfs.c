@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <math.h>
+#include <signal.h>
 #include <string.h>
 
 #include "base/number.h"
@@ -154,6 +155,7 @@ bool wr_procfs_process(const char *text, double ticks_per_second, double page_by
         REAPED_SYSTEM,
         START = 22,
         RESIDENT = 24,
+        IGNORED_SIGNALS = 33,
         EXIT_SIGNAL = 38
     };
     uint64_t fields[EXIT_SIGNAL + 1] = {0};
@@ -179,6 +181,7 @@ bool wr_procfs_process(const char *text, double ticks_per_second, double page_by
         .parent = (pid_t)fields[PARENT],
         .birth = fields[START],
         .stopped = state == 'T',
+        .ignores_children = fields[IGNORED_SIGNALS] >> (SIGCHLD - 1) & 1,
         .cpu_seconds =
             (double)(fields[USER] + fields[SYSTEM] + fields[REAPED_USER] + fields[REAPED_SYSTEM]) / ticks_per_second,
         .resident_bytes = (double)fields[RESIDENT] * page_bytes,

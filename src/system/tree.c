@@ -9,6 +9,8 @@
 
 /* Finding out which pages are shared walks every page table, so it gets this share of the time at most. */
 static const double SHARING_CHECK_DUTY = 0.002;
+/* While the members stay the same, those checks grow rarer, up to this far apart. */
+static const double STEADY_CHECK_SECONDS = 2;
 
 void wr_tree_start(wr_tree *tree, pid_t root)
 {
@@ -25,6 +27,15 @@ const wr_member *wr_tree_find(const wr_tree *tree, pid_t pid)
     return NULL;
 }
 
+static bool is_ignored(const wr_tree *tree, const wr_process_info *info, size_t members_before)
+{
+    for (size_t i = 0; i < members_before; i++) {
+        if (tree->members[i].info.pid == info->parent)
+            return tree->members[i].info.ignores_children;
+    }
+    return false;
+}
+
 static void consider(void *context, pid_t pid)
 {
     wr_tree *tree = context;
@@ -37,6 +48,8 @@ static void consider(void *context, pid_t pid)
         tree->failed = true;
         return;
     }
+    tree->changed_at = wr_monotonic_seconds();
+    tree->has_unwaited |= is_ignored(tree, &info, tree->count);
     /* Until the next check, a child is taken to share what it has now with its parent. */
     tree->members[tree->count++] = (wr_member){info, info.parent == tree->root ? 0 : info.resident_bytes};
 }
@@ -68,21 +81,31 @@ static void refresh(wr_tree *tree)
     size_t kept = 0;
 
     for (size_t i = 0; i < tree->count; i++) {
+        wr_member member = tree->members[i];
         wr_process_info info;
 
-        if (reread(&tree->members[i], &info))
-            tree->members[kept++] = (wr_member){info, tree->members[i].shared_bytes};
+        if (reread(&member, &info)) {
+            member.info = info;
+            tree->members[kept++] = member;
+        } else if (is_ignored(tree, &member.info, kept)) {
+            tree->unwaited.cpu_seconds += member.info.cpu_seconds;
+            tree->unwaited.read_bytes += member.read_bytes;
+            tree->unwaited.write_bytes += member.write_bytes;
+        }
     }
+    if (kept < tree->count)
+        tree->changed_at = wr_monotonic_seconds();
     tree->count = kept;
 }
 
 static void check_sharing(wr_tree *tree)
 {
     double start = wr_monotonic_seconds();
+    double steady_gap = fmin(STEADY_CHECK_SECONDS, (tree->sharing_checked_at - tree->changed_at) / 2);
 
     if (tree->count == 1)
         tree->members[0].shared_bytes = 0;
-    if (tree->count < 2 || start < tree->next_sharing_check)
+    if (tree->count < 2 || start < tree->next_sharing_check || start < tree->sharing_checked_at + steady_gap)
         return;
     double cpu_before = wr_thread_cpu_seconds();
     for (size_t i = 0; i < tree->count; i++) {
@@ -90,6 +113,7 @@ static void check_sharing(wr_tree *tree)
 
         member->shared_bytes = fmax(0, member->info.resident_bytes - wr_process_proportional_bytes(member->info.pid));
     }
+    tree->sharing_checked_at = start;
     tree->next_sharing_check = start + (wr_thread_cpu_seconds() - cpu_before) / SHARING_CHECK_DUTY;
 }
 
@@ -98,26 +122,28 @@ void wr_tree_read(wr_tree *tree, wr_usage *usage)
     refresh(tree);
     find_new_members(tree);
     check_sharing(tree);
+    usage->cpu_seconds += tree->unwaited.cpu_seconds;
+    usage->read_bytes += tree->unwaited.read_bytes;
+    usage->write_bytes += tree->unwaited.write_bytes;
     for (size_t i = 0; i < tree->count; i++) {
-        const wr_member *member = &tree->members[i];
+        wr_member *member = &tree->members[i];
         double read_bytes, write_bytes;
 
         usage->cpu_seconds += member->info.cpu_seconds;
         usage->memory_bytes += fmax(0, member->info.resident_bytes - member->shared_bytes);
         usage->processes++;
         if (wr_process_io(member->info.pid, &read_bytes, &write_bytes)) {
-            usage->read_bytes += read_bytes;
-            usage->write_bytes += write_bytes;
+            usage->read_bytes += member->read_bytes = read_bytes;
+            usage->write_bytes += member->write_bytes = write_bytes;
         }
     }
 }
 
 double wr_tree_cpu_seconds(wr_tree *tree)
 {
-    double seconds = 0;
-
     refresh(tree);
     find_new_members(tree);
+    double seconds = tree->unwaited.cpu_seconds;
     for (size_t i = 0; i < tree->count; i++)
         seconds += tree->members[i].info.cpu_seconds;
     return seconds;

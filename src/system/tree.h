@@ -17,6 +17,7 @@ typedef struct wr_usage {
 typedef struct wr_member {
     wr_process_info info;
     double shared_bytes; /* the part of its resident memory that is charged to others */
+    double read_bytes, write_bytes;
 } wr_member;
 
 typedef struct wr_tree {
@@ -24,8 +25,11 @@ typedef struct wr_tree {
     wr_births births;
     wr_member *members; /* parents before their children */
     size_t count, capacity;
-    double next_sharing_check;
-    bool failed; /* memory ran out, so a member may be missing */
+    double changed_at; /* when a member last came or went */
+    double sharing_checked_at, next_sharing_check;
+    bool has_unwaited; /* a member's parent ignored it, so others like it may have come and gone unseen */
+    wr_usage unwaited; /* of such members that have gone, as last read */
+    bool failed;       /* memory ran out, so a member may be missing */
 } wr_tree;
 
 /* Call before the root starts the children in question. */

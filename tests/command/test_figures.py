@@ -61,6 +61,27 @@ def test_cpu_time_covers_children_and_orphans_once(wattrun, mode):
     assert own - 0.03 <= summary["system"]["job"]["cpu_seconds"] < own + 0.12
 
 
+def test_children_that_nobody_waits_for_count_as_last_seen(wattrun):
+    code = """
+import os, signal, time
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+for _ in range(3):
+    done, theirs = os.pipe()
+    if os.fork() == 0:
+        while time.process_time() < 0.1: pass
+        time.sleep(0.4)
+        os._exit(0)
+    os.close(theirs)
+    os.read(done, 1)
+time.sleep(0.3)
+print(time.process_time())
+"""
+    summary, result = summary_of(wattrun, "--", *python(code))
+    assert summary["system"]["job"]["cpu_seconds"] - float(result.stdout) == pytest.approx(0.3, abs=0.07)
+    assert "unwaited_children" in codes(summary)
+    assert "unwaited_children" not in codes(summary_of(wattrun, "--", *sh("sleep 0.3; true"))[0])
+
+
 def test_memory_that_workers_share_counts_once(wattrun):
     code = """
 import os, time
