@@ -1,5 +1,6 @@
 """Crowds, stalls and kills."""
 
+import json
 import os
 import resource
 import signal
@@ -8,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+from support import PROGRAMS
 from support.jobs import (
     codes,
     finish,
@@ -65,6 +67,51 @@ def test_a_stop_that_outlasts_a_counters_wrap_is_owned_up_to(family):
     truth = (CPU_IDLE_WATTS + GPU_IDLE_WATTS) * summary["duration_seconds"]
     assert abs(summary["energy_joules"] - truth) <= summary["uncertainty_joules"] + 0.5
     assert "sampling_gap" in codes(summary)
+
+
+DAY = 86400
+
+
+def set_clock_back(seconds):
+    """Gives the environment in which that holds. Processes that have it already see the change at once."""
+    with Path("clock").open("a") as file:
+        file.truncate(seconds)
+    return {
+        "LD_PRELOAD": str(PROGRAMS / "standins/clock/libclock_standin.so"),
+        "TEST_CLOCK": str(Path("clock").resolve()),
+        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+    }
+
+
+def test_a_clock_set_back_during_a_run_changes_no_figure(family):
+    job = sh(f"$W mark begin s; echo begun; {until_file('go')}; sleep 0.3; $W mark end s; echo ended")
+    with Machine(cards=1) as machine:
+        start = time.monotonic()
+        options = ["--name", "a", "--record-interval", 0.05, "--stall-timeout", 600]
+        process = family.start(*options, "--", *job, env=machine.env | set_clock_back(0))
+        wait_for_text(process.out, "begun")
+        set_clock_back(DAY)
+        Path("go").touch()
+        finish(process)
+    summary = show("a")
+    assert 0.3 < summary["spans"][0]["duration_seconds"] < summary["duration_seconds"] < time.monotonic() - start
+    assert summary["energy_joules"] == pytest.approx(GPU_IDLE_WATTS * summary["duration_seconds"], rel=0.05)
+    begun, *_, ended = text_of(only_run("a") / "wattrun/attempt-0/wattrun.log").splitlines()
+    assert ended < begun
+
+
+def test_a_clock_set_back_between_runs_and_attempts_keeps_their_order(wattrun):
+    wattrun("--name", "a", "--", "echo", "first")
+    wattrun("--name", "a", "--", "echo", "second", env=set_clock_back(DAY))
+    assert wattrun("resume", "a", env=set_clock_back(2 * DAY)).stdout == "second\n"
+    first, second = runs_of("a")
+    summary = show("a")
+    earlier, later = summary["attempts"]
+    assert summary["folder"] == str(second)
+    assert earlier["start_unix_seconds"] - later["start_unix_seconds"] == pytest.approx(DAY, abs=600)
+    assert summary["duration_seconds"] == pytest.approx(earlier["duration_seconds"] + later["duration_seconds"])
+    listed = json.loads(wattrun("list", "--format", "json").stdout)
+    assert [run["folder"] for run in listed["runs"]] == [str(first), str(second)]
 
 
 @pytest.mark.parametrize("streams", [["stdout"], ["stdout", "stderr"]], ids=["stdout", "both"])
