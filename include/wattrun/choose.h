@@ -52,8 +52,7 @@ WATTRUN_API wattrun_status wattrun_choose(const wattrun_choose_options *options,
                                           wattrun_error *err);
 
 /* {name, environment, overrides}: what makes a job that candidate. For "cpu" the variables hide every vendor's GPUs. */
-WATTRUN_API wattrun_status wattrun_candidate_describe(const char *candidate, wattrun_value **out,
-                                                         wattrun_error *err);
+WATTRUN_API wattrun_status wattrun_candidate_describe(const char *candidate, wattrun_value **out, wattrun_error *err);
 
 /* {folder, entries}, oldest first. */
 WATTRUN_API wattrun_status wattrun_choice_cache_list(wattrun_value **out, wattrun_error *err);

@@ -24,7 +24,8 @@ static void add_result(wr_table *table, const wattrun_value *answer, size_t inde
     const wattrun_value *result = wattrun_value_at(wattrun_value_get(answer, "results"), index);
     const char *name = wr_get_string(result, "device", ""), *objective = wr_get_string(answer, "objective", "");
     bool is_chosen = strcmp(name, wr_get_string(answer, "device", "")) == 0;
-    double estimated = wr_get_number(result, "estimated_cpu_energy_joules"), cost = wr_get_number(result, "objective_value");
+    double estimated = wr_get_number(result, "estimated_cpu_energy_joules"),
+           cost = wr_get_number(result, "objective_value");
     const char *cost_unit = strcmp(objective, "time") == 0 ? "s" : strcmp(objective, "energy") == 0 ? "J" : "Js";
 
     wr_table_add(table, WR_GOOD, "%s", is_chosen ? "*" : " ");

@@ -294,7 +294,8 @@ static wattrun_status gather(wr_chooser *chooser, wattrun_value *entrants, bool 
     if (status == WATTRUN_OK && has_rivals)
         status = settle_estimate(chooser, found, err);
     if (status == WATTRUN_OK && has_rivals) {
-        bool uses_cache = !chooser->options.no_cache && wr_cache_open(&cache, chooser->options.cache_folder, key, &failure) == WATTRUN_OK;
+        bool uses_cache = !chooser->options.no_cache &&
+                          wr_cache_open(&cache, chooser->options.cache_folder, key, &failure) == WATTRUN_OK;
 
         if (!uses_cache && !chooser->options.no_cache)
             wr_warn(chooser->warnings, "not_cached", "The trials are not cached: %s.", failure.message);
