@@ -5,6 +5,7 @@ extern const cli_command cli_compare_command;
 extern const cli_command cli_completion_command;
 extern const cli_command cli_compose_command;
 extern const cli_command cli_devices_command;
+extern const cli_command cli_export_command;
 extern const cli_command cli_list_command;
 extern const cli_command cli_mark_command;
 extern const cli_command cli_report_command;
@@ -23,6 +24,7 @@ const cli_command *const cli_commands[] = {
     &cli_show_command,
     &cli_report_command,
     &cli_compare_command,
+    &cli_export_command,
     &cli_mark_command,
     &cli_completion_command,
     NULL,

@@ -20,6 +20,12 @@ const cli_option cli_summary_options[] = {
     {NULL},
 };
 
+const cli_option cli_export_options[] = {
+    {"tensorboard", CLI_FLAG, NULL, "Write TensorBoard's events in the run's folder as the job goes"},
+    {"prometheus", CLI_FILE, "FILE", "Keep FILE up to date for node_exporter's textfile collector"},
+    {NULL},
+};
+
 const cli_option cli_rank_options[] = {
     {"nproc", CLI_TEXT, "N|gpu", "Start N ranks, or one for each GPU, with torchrun's variables"},
     {"max-restarts", CLI_INTEGER, "N", "Start a job that fails again, up to N times", 0, WATTRUN_MOST_RESTARTS},
@@ -93,6 +99,8 @@ static wattrun_run_options read_options(const cli_arguments *arguments, size_t f
         .pue = cli_number(arguments, "pue", 0),
         .device = cli_text(arguments, "device", NULL),
         .json_path = cli_text(arguments, "json", NULL),
+        .tensorboard = cli_has(arguments, "tensorboard"),
+        .prometheus_path = cli_text(arguments, "prometheus", NULL),
         .log = log_unless_stalled,
     };
 }

@@ -4,7 +4,7 @@
 
 #include "choose.h"
 
-extern const cli_option cli_summary_options[], cli_rank_options[], cli_cluster_options[];
+extern const cli_option cli_summary_options[], cli_export_options[], cli_rank_options[], cli_cluster_options[];
 
 /* Resumes `run`, or starts a new one if that is NULL. The operands from `first_override` on are overrides. */
 int cli_run_job(const cli_arguments *arguments, const char *run, size_t first_override);

@@ -16,10 +16,15 @@ static const cli_option record_options[] = {
 };
 
 static const cli_section sections[] = {
-    {"Record and recipe", record_options}, {"Summary", cli_summary_options},
-    {"Ranks", cli_rank_options},           {"Clusters", cli_cluster_options},
-    {"Device", cli_device_options},        {"Trials, for --device auto", cli_trial_options},
-    {"Their cache", cli_cache_options},    {NULL},
+    {"Record and recipe", record_options},
+    {"Summary", cli_summary_options},
+    {"Dashboards", cli_export_options},
+    {"Ranks", cli_rank_options},
+    {"Clusters", cli_cluster_options},
+    {"Device", cli_device_options},
+    {"Trials, for --device auto", cli_trial_options},
+    {"Their cache", cli_cache_options},
+    {NULL},
 };
 
 const cli_command cli_run_command = {

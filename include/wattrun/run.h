@@ -56,6 +56,11 @@ typedef struct wattrun_run_options {
     double pue;
 
     const char *json_path; /* where to write the summary as well */
+
+    /* Kept up to date during the job, as docs/exports.md describes. A failure to write them costs only a warning. */
+    bool tensorboard;            /* event files in the run's folder, so the run must be recorded */
+    const char *prometheus_path; /* for node_exporter's textfile collector; /dev/null for none, whatever was saved */
+
     wattrun_log_fn log;
     void *log_context;
 } wattrun_run_options;
@@ -68,8 +73,8 @@ WATTRUN_API wattrun_status wattrun_run(const wattrun_run_options *options, int *
                                        wattrun_error *err);
 
 /* Another attempt of a run, found as by wattrun_find_run(). It takes no name or recipe; overrides apply to the saved
- * config. The command, nproc, nnodes, restarts, timeouts, interval and rates are those saved, unless they are given.
- * BUSY if the run is still live. */
+ * config. The command, nproc, nnodes, restarts, timeouts, interval, rates and exports are those saved, unless they are
+ * given. BUSY if the run is still live. */
 WATTRUN_API wattrun_status wattrun_resume(const char *run, const wattrun_run_options *options, int *exit_code,
                                           wattrun_value **summary, wattrun_error *err);
 

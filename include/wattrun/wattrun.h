@@ -5,6 +5,7 @@
 #include <wattrun/base.h>
 #include <wattrun/check.h>
 #include <wattrun/choose.h>
+#include <wattrun/export.h>
 #include <wattrun/meter.h>
 #include <wattrun/ranks.h>
 #include <wattrun/recipe.h>

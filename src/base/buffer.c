@@ -1,5 +1,6 @@
 #include "base/buffer.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,6 +75,31 @@ void wr_buffer_add_printable(wr_buffer *buffer, const char *text)
         text += wr_text_printable(piece, sizeof piece, text, WR_ESCAPE_NEWLINES);
         wr_buffer_add_text(buffer, piece);
     }
+}
+
+void wr_buffer_add_rounded(wr_buffer *buffer, double number, int decimals)
+{
+    static const double scales[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6};
+    char text[WR_NUMBER_SIZE];
+    char *at = text + sizeof text;
+
+    if (decimals == WR_ALL_DIGITS || fabs(number) * scales[decimals] > 1e18) {
+        wr_buffer_add(buffer, text, wr_double_repr(number, text));
+        return;
+    }
+    long long digits = llround(fabs(number) * scales[decimals]);
+    bool is_negative = number < 0 && digits > 0;
+
+    for (; decimals > 0 && digits % 10 == 0; decimals--)
+        digits /= 10;
+    for (; digits > 0 || decimals >= 0; digits /= 10) {
+        *--at = (char)('0' + digits % 10);
+        if (--decimals == 0)
+            *--at = '.';
+    }
+    if (is_negative)
+        *--at = '-';
+    wr_buffer_add(buffer, at, (size_t)(text + sizeof text - at));
 }
 
 static void add_formatted(wr_buffer *buffer, const char *format, va_list arguments)

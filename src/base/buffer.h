@@ -22,6 +22,13 @@ void wr_buffer_add_repeated(wr_buffer *buffer, char c, size_t count);
 void wr_buffer_add_printable(wr_buffer *buffer, const char *text);
 /* Floats are written with a point in any locale. */
 void wr_buffer_printf(wr_buffer *buffer, const char *format, ...) WR_PRINTF(2, 3);
+
+enum {
+    WR_ALL_DIGITS = -1
+};
+
+/* A finite number with up to `decimals` places, six at most, and no trailing zero. Much quicker than printf. */
+void wr_buffer_add_rounded(wr_buffer *buffer, double number, int decimals);
 void wr_buffer_truncate(wr_buffer *buffer, size_t length);
 
 /* Never NULL. */

@@ -254,6 +254,11 @@ wattrun_value *wr_journal_value(const wr_journal *journal)
     return value;
 }
 
+const char *wr_journal_path(const wr_journal *journal)
+{
+    return journal->path;
+}
+
 void wr_journal_close(wr_journal *journal)
 {
     if (!journal)

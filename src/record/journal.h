@@ -52,6 +52,9 @@ void wr_journal_end(wr_journal *journal, wr_outcome outcome, int exit_code, cons
 /* What a reader would make of it, had the disk not failed. NULL if memory ran out. */
 wattrun_value *wr_journal_value(const wr_journal *journal);
 
+/* NULL if nothing is written. */
+const char *wr_journal_path(const wr_journal *journal);
+
 /* Until this is called, or the process and its forks have gone, readers take the task to be running. */
 void wr_journal_close(wr_journal *journal);
 

@@ -16,31 +16,14 @@ typedef struct place {
 
 static void add_number(wr_buffer *out, double number, int decimals)
 {
-    static const double scales[] = {1, 10, 100, 1000, 10000};
-    char text[WR_NUMBER_SIZE];
-    char *at = text + sizeof text;
-
-    if (!isfinite(number)) {
-        wr_buffer_add_text(out, ",null");
-    } else if (decimals < 0 || number < 0 || number > 1e14) {
-        wr_buffer_add_char(out, ',');
-        wr_buffer_add(out, text, wr_double_repr(number, text));
-    } else {
-        long long digits = llround(number * scales[decimals]);
-
-        for (; decimals > 0 && digits % 10 == 0; decimals--)
-            digits /= 10;
-        for (; digits > 0 || decimals >= 0; digits /= 10) {
-            *--at = (char)('0' + digits % 10);
-            if (--decimals == 0)
-                *--at = '.';
-        }
-        *--at = ',';
-        wr_buffer_add(out, at, (size_t)(text + sizeof text - at));
-    }
+    wr_buffer_add_char(out, ',');
+    if (isfinite(number))
+        wr_buffer_add_rounded(out, number, number < 0 ? WR_ALL_DIGITS : decimals);
+    else
+        wr_buffer_add_text(out, "null");
 }
 
-/* A field that the totals lack has no column. Negative `decimals` keep every digit. */
+/* A field that the totals lack has no column. */
 static void add_column(const place *at, const char *field, double number, int decimals)
 {
     if (isnan(wr_get_number(at->map, field)))
@@ -149,7 +132,7 @@ static void add_spans(wr_row_text *row, const wattrun_value *spans, const wattru
         for (size_t unit = 0; unit < wattrun_value_count(at.map); unit++) {
             double amount = wattrun_value_number(wattrun_value_at(at.map, unit));
 
-            add_column(&at, wr_key_text(at.map, unit), amount, amount == floor(amount) ? 0 : -1);
+            add_column(&at, wr_key_text(at.map, unit), amount, amount == floor(amount) ? 0 : WR_ALL_DIGITS);
         }
     }
 }

@@ -203,10 +203,13 @@ static wattrun_status supervise(attempt *self, wattrun_error *err)
         .peers = run->peers,
         .outer = run->outer,
         .warnings = run->warnings,
+        .exporter = wr_run_open_exporter(run, self->journal),
     };
     wr_ending_free(&run->ending);
     run->has_ended = false;
-    return wr_job_run(&job, &accounting, &run->signals, &run->ending, err);
+    wattrun_status status = wr_job_run(&job, &accounting, &run->signals, &run->ending, err);
+    wr_exporter_close(accounting.exporter);
+    return status;
 }
 
 /* A lone job's last words are the last thing on the screen already. A rank's may lie far back, among the others'. */

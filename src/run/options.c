@@ -127,6 +127,9 @@ wattrun_status wr_run_inherit_options(wr_run *run, wattrun_error *err)
     inherit_number(&options->grace_seconds, saved, "grace_seconds");
     inherit_number(&options->stall_timeout_seconds, saved, "stall_timeout_seconds");
     inherit_number(&options->record_interval_seconds, saved, "record_interval_seconds");
+    options->tensorboard |= wr_get_bool(saved, "tensorboard");
+    if (!options->prometheus_path)
+        options->prometheus_path = wr_get_string(saved, "prometheus_path", NULL);
     inherit_number(&options->watts_per_cpu, run->saved, "watts_per_cpu");
     inherit_number(&options->pue, run->saved, "pue");
     inherit_rate(&options->carbon_intensity, &options->has_carbon_intensity, run->saved, "carbon_intensity");
@@ -163,6 +166,10 @@ void wr_run_save_options(const wr_run *run, wattrun_value *facts)
     wr_set_number(saved, "grace_seconds", options->grace_seconds);
     wr_set_number(saved, "stall_timeout_seconds", options->stall_timeout_seconds);
     wr_set_number(saved, "record_interval_seconds", options->record_interval_seconds);
+    if (options->tensorboard)
+        wr_map_set(saved, "tensorboard", wr_bool(true));
+    if (run->prometheus_path)
+        wr_map_set(saved, "prometheus_path", wr_string(run->prometheus_path));
     wr_map_set(facts, "options", saved);
     save_if(options->watts_per_cpu > 0, facts, "watts_per_cpu", options->watts_per_cpu);
     save_if(options->pue > 0, facts, "pue", options->pue);

@@ -53,7 +53,9 @@ static wattrun_status plan(wr_run *run, bool resumes, const char *which, wattrun
         WR_TRY(wr_run_find_saved(run, which, err));
     wr_run_default_options(run);
     WR_TRY(wr_run_find_task(run, err));
-    return resumes ? WATTRUN_OK : name_new_run(run, err);
+    if (!resumes)
+        WR_TRY(name_new_run(run, err));
+    return wr_run_check_exports(run, err);
 }
 
 static wattrun_status open_channels(wr_run *run, wattrun_error *err)
@@ -155,6 +157,7 @@ static void release(wr_run *run)
     free(run->folder);
     free(run->working_folder);
     free(run->meeting);
+    free(run->prometheus_path);
 }
 
 static wattrun_status carry_out(bool resumes, const char *which, const wattrun_run_options *options, int *exit_code,

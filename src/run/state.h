@@ -41,7 +41,8 @@ typedef struct wr_run {
     wattrun_value *warnings;
 
     char *name, *root;
-    char *folder; /* NULL if the run is not recorded */
+    char *folder;          /* NULL if the run is not recorded */
+    char *prometheus_path; /* absolute; NULL for none */
     char *working_folder;
     bool changes_folder; /* that is not ours */
     char *meeting;       /* the folder through which the tasks met, if they did */
@@ -176,6 +177,12 @@ wattrun_value *wr_run_task_facts(const wr_run *run, const wr_environment *enviro
 wattrun_status wr_run_gather_facts(wr_run *run, const wattrun_value *task_facts, wattrun_error *err);
 /* drift.c */
 void wr_run_tell_drift(wr_run *run);
+
+/* exporter.c */
+/* Once it is known whether the run is recorded. */
+wattrun_status wr_run_check_exports(wr_run *run, wattrun_error *err);
+/* NULL if nothing is exported. */
+wr_exporter *wr_run_open_exporter(wr_run *run, const wr_journal *journal);
 
 /* attempt.c */
 /* Fails as an attempt would for a bad placeholder, before there is a folder to leave behind. */

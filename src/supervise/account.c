@@ -66,6 +66,7 @@ static wattrun_value *totals_of(wr_account *account, const wattrun_sample *sampl
 static void write_row(wr_account *account, bool is_last)
 {
     const wr_observation *seen = &account->figures.last;
+    double job_memory_gb = seen->job.processes > 0 ? seen->job.memory_bytes / 0x1p30 : NAN;
     wattrun_sample *whole = NULL, *recent = NULL;
 
     if (account->recent)
@@ -84,8 +85,10 @@ static void write_row(wr_account *account, bool is_last)
                        .recent = recent,
                        .memory_pct = 100 * (1 - seen->host.memory_available_bytes / seen->host.memory_total_bytes),
                        .disk_used_pct = seen->disk_used_pct,
-                       .job_memory_gb = seen->job.processes > 0 ? seen->job.memory_bytes / 0x1p30 : NAN,
+                       .job_memory_gb = job_memory_gb,
                    });
+    if (!is_last)
+        wr_exporter_note_row(account->options.exporter, recent, job_memory_gb);
     wattrun_sample_free(whole);
     wattrun_sample_free(recent);
 }

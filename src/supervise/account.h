@@ -4,6 +4,7 @@
 
 #include <poll.h>
 
+#include "export/live.h"
 #include "process/family.h"
 #include "record/journal.h"
 #include "supervise/peers.h"
@@ -19,6 +20,7 @@ typedef struct wr_account_options {
     wr_peers *peers;               /* may be NULL */
     wattrun_marker *outer;         /* to a wattrun that we are inside; may be NULL */
     const wattrun_value *warnings; /* to start with; may be NULL */
+    wr_exporter *exporter;         /* may be NULL */
 } wr_account_options;
 
 typedef struct wr_account {

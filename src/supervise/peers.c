@@ -43,7 +43,7 @@ struct wr_peers {
     int top_fd, folder_fd, alive, working;
     int *claims;
     size_t claim_count, claim_capacity;
-    bool is_founder, holds_sensors;
+    bool is_founder, holds_sensors, others_meter_cpu;
     double joined_at;
     wr_inbox *inbox;
     peer *others;
@@ -183,8 +183,11 @@ bool wr_peers_claim(wr_peers *peers, const wr_sensor *sensor, bool counted)
     snprintf(name.text, sizeof name.text, "%s/sensor-%016" PRIx64, peers->folder,
              wr_hash(sensor->id, strlen(sensor->id)));
     int fd = lock(name.text, O_CREAT, LOCK_EX | LOCK_NB);
-    if (fd < 0)
+    if (fd < 0) {
+        peers->others_meter_cpu |=
+            counted && (sensor->component == WR_COMPONENT_CPU || sensor->component == WR_COMPONENT_OTHER);
         return false;
+    }
     peers->claims[peers->claim_count++] = fd;
     peers->holds_sensors |= counted;
     return true;
@@ -261,6 +264,11 @@ void wr_peers_pass_on(const wr_peers *peers, const wr_mark *mark)
 bool wr_peers_holds_sensors(const wr_peers *peers)
 {
     return peers && peers->holds_sensors;
+}
+
+bool wr_peers_meter_cpu(const wr_peers *peers)
+{
+    return peers && peers->others_meter_cpu;
 }
 
 const char *wr_peers_folder(const wr_peers *peers)

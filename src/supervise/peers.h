@@ -28,6 +28,8 @@ wr_inbox *wr_peers_inbox(const wr_peers *peers);
 void wr_peers_pass_on(const wr_peers *peers, const wr_mark *mark);
 /* Whether this task meters anything that is counted. */
 bool wr_peers_holds_sensors(const wr_peers *peers);
+/* Whether another task meters a sensor that covers the CPU. */
+bool wr_peers_meter_cpu(const wr_peers *peers);
 const char *wr_peers_folder(const wr_peers *peers);
 
 void wr_peers_end_work(wr_peers *peers);

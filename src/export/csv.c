@@ -1,0 +1,268 @@
+/* Tables as RFC 4180 has them. In each, a column of joules adds up to the summary's figure. */
+#include <math.h>
+#include <string.h>
+
+#include <wattrun/record.h>
+
+#include "base/file.h"
+#include "export/figures.h"
+#include "export/formats.h"
+#include "value/documents.h"
+
+typedef enum aspect {
+    GAIN,
+    MEAN,
+    PEAK_POWER,
+} aspect;
+
+typedef struct column {
+    const char *name;
+    int figure;
+    aspect aspect;
+    int decimals;
+} column;
+
+static const column TASK_COLUMNS[] = {
+    {"energy_joules", WR_ENERGY, GAIN, 3},
+    {"cpu_energy_joules", WR_CPU_ENERGY, GAIN, 3},
+    {"gpu_energy_joules", WR_GPU_ENERGY, GAIN, 3},
+    {"dram_energy_joules", WR_DRAM_ENERGY, GAIN, 3},
+    {"ane_energy_joules", WR_ANE_ENERGY, GAIN, 3},
+    {"other_energy_joules", WR_OTHER_ENERGY, GAIN, 3},
+    {"estimated_cpu_energy_joules", WR_ESTIMATED_ENERGY, GAIN, 6},
+    {"mean_power_watts", WR_ENERGY, MEAN, 2},
+    {"peak_power_watts", WR_PEAK_POWER, PEAK_POWER, 2},
+    {"mean_utilization_pct", WR_GPU_UTILIZATION, MEAN, 1},
+    {"mean_memory_used_gb", WR_GPU_MEMORY, MEAN, 2},
+    {"mean_temperature_c", WR_GPU_TEMPERATURE, MEAN, 1},
+    {"job_cpu_seconds", WR_JOB_CPU, GAIN, 3},
+    {"job_mean_memory_gb", WR_JOB_MEMORY, MEAN, 4},
+    {"host_mean_cpu_pct", WR_HOST_CPU, MEAN, 1},
+    {"host_mean_memory_pct", WR_HOST_MEMORY, MEAN, 1},
+    {"host_mean_disk_used_pct", WR_DISK_USED, MEAN, 1},
+    {"host_disk_read_bytes", WR_DISK_READ, GAIN, 0},
+    {"host_disk_write_bytes", WR_DISK_WRITE, GAIN, 0},
+    {"host_network_sent_bytes", WR_NETWORK_SENT, GAIN, 0},
+    {"host_network_received_bytes", WR_NETWORK_RECEIVED, GAIN, 0},
+};
+
+static const column DEVICE_COLUMNS[] = {
+    {"mean_power_watts", WR_DEVICE_ENERGY, MEAN, 2},          {"peak_power_watts", WR_DEVICE_PEAK_POWER, PEAK_POWER, 2},
+    {"mean_utilization_pct", WR_DEVICE_UTILIZATION, MEAN, 1}, {"mean_memory_used_gb", WR_DEVICE_MEMORY, MEAN, 2},
+    {"mean_memory_busy_pct", WR_DEVICE_MEMORY_BUSY, MEAN, 1}, {"mean_temperature_c", WR_DEVICE_TEMPERATURE, MEAN, 1},
+};
+
+static const char *const DEVICE_TEXTS[] = {"id", "name", "component"};
+static const char *const SPAN_FIELDS[] = {
+    "count", "duration_seconds", "energy_joules", "uncertainty_joules", "cpu_seconds", "estimated_cpu_energy_joules"};
+/* A span's maps from a unit of work to a number, and how their columns begin. */
+static const char *const UNIT_FIELDS[][2] = {{"counts", "count_of_"},
+                                             {"joules_per_unit", "joules_per_"},
+                                             {"estimated_joules_per_unit", "estimated_joules_per_"}};
+
+#define INTERVAL_HEADINGS "attempt,task,host,end_unix_seconds,end_seconds,duration_seconds,gap"
+
+typedef struct sheet {
+    const wattrun_export_options *options;
+    wr_replacement file;
+    wr_buffer out;
+    wr_buffer whose; /* the cells that begin each row of a task */
+} sheet;
+
+/* A spreadsheet takes a cell that begins with one of these for a formula, unless an apostrophe comes first. */
+static void add_text(wr_buffer *out, const char *prefix, const char *text)
+{
+    char first = text[strspn(text, " ")];
+    wr_buffer printable = {0};
+
+    wr_buffer_add_printable(&printable, text);
+    wr_buffer_add_char(out, '"');
+    wr_buffer_add_text(out, !*prefix && first && strchr("=+-@", first) ? "'" : prefix);
+    for (const char *at = wr_buffer_text(&printable); *at; at++)
+        wr_buffer_add_repeated(out, *at, *at == '"' ? 2 : 1);
+    wr_buffer_add_char(out, '"');
+    out->failed |= printable.failed;
+    wr_buffer_free(&printable);
+}
+
+static void add_number(wr_buffer *out, double number, int decimals)
+{
+    wr_buffer_add_char(out, ',');
+    if (isfinite(number))
+        wr_buffer_add_rounded(out, number, decimals);
+}
+
+static void add_figure(wr_buffer *out, const column *wanted, const wr_figure *figures, int energy)
+{
+    const wr_figure *figure = &figures[wanted->figure];
+
+    if (wanted->aspect == PEAK_POWER)
+        add_number(out, wr_peak_watts(figure, &figures[energy]), wanted->decimals);
+    else
+        add_number(out, wanted->aspect == GAIN ? figure->gain : figure->mean, wanted->decimals);
+}
+
+static void add_headings(wr_buffer *out, const char *first, const column *columns, size_t count)
+{
+    wr_buffer_add_text(out, first);
+    for (size_t i = 0; i < count; i++)
+        wr_buffer_printf(out, ",%s", columns[i].name);
+    wr_buffer_add_char(out, '\n');
+}
+
+static wattrun_status flush(sheet *self, size_t least_bytes, wattrun_error *err)
+{
+    WR_TRY(wr_buffer_check(&self->out, err));
+    WR_TRY(wr_export_may_go_on(self->options, err));
+    if (self->out.length < least_bytes)
+        return WATTRUN_OK;
+    WR_TRY(wr_replacement_write(&self->file, self->out.data, self->out.length, err));
+    wr_buffer_truncate(&self->out, 0);
+    return WATTRUN_OK;
+}
+
+static wattrun_status begin_task(void *context, const wr_walked_task *task, wattrun_error *err)
+{
+    sheet *self = context;
+
+    wr_buffer_truncate(&self->whose, 0);
+    wr_buffer_printf(&self->whose, "%d,%d,", task->attempt, task->number);
+    add_text(&self->whose, "", task->host);
+    return wr_buffer_check(&self->whose, err);
+}
+
+static void begin_row(sheet *self, const wr_walked_task *task, const wr_stretch *stretch)
+{
+    wr_buffer_add(&self->out, self->whose.data, self->whose.length);
+    add_number(&self->out, task->start_unix_seconds + stretch->to, 3);
+    add_number(&self->out, stretch->to, 4);
+    add_number(&self->out, stretch->to - stretch->from, 4);
+    wr_buffer_add_text(&self->out, stretch->is_gap ? ",true" : ",false");
+}
+
+static wattrun_status add_task_row(void *context, const wr_walked_task *task, const wr_stretch *stretch,
+                                   wattrun_error *err)
+{
+    sheet *self = context;
+
+    begin_row(self, task, stretch);
+    for (const column *at = TASK_COLUMNS; at < TASK_COLUMNS + WR_COUNT(TASK_COLUMNS); at++) {
+        if (at->figure < WR_HOST_CPU || task->speaks_for_host)
+            add_figure(&self->out, at, stretch->task, WR_ENERGY);
+        else
+            wr_buffer_add_char(&self->out, ',');
+    }
+    wr_buffer_add_char(&self->out, '\n');
+    return flush(self, WR_EXPORT_BLOCK_BYTES, err);
+}
+
+static wattrun_status add_device_rows(void *context, const wr_walked_task *task, const wr_stretch *stretch,
+                                      wattrun_error *err)
+{
+    sheet *self = context;
+
+    for (size_t i = 0; i < stretch->device_count; i++) {
+        const wattrun_value *facts = wr_stretch_device_facts(stretch, i);
+        const wr_figure *figures = wr_stretch_device(stretch, i);
+        bool is_counted = wr_get_bool(facts, "counted");
+
+        begin_row(self, task, stretch);
+        for (size_t text = 0; text < WR_COUNT(DEVICE_TEXTS); text++) {
+            wr_buffer_add_char(&self->out, ',');
+            add_text(&self->out, "", wr_get_string(facts, DEVICE_TEXTS[text], ""));
+        }
+        wr_buffer_add_text(&self->out, is_counted ? ",true" : ",false");
+        add_number(&self->out, is_counted ? figures[WR_DEVICE_ENERGY].gain : NAN, 3);
+        add_number(&self->out, is_counted ? NAN : figures[WR_DEVICE_ENERGY].gain, 3);
+        for (size_t at = 0; at < WR_COUNT(DEVICE_COLUMNS); at++)
+            add_figure(&self->out, &DEVICE_COLUMNS[at], figures, WR_DEVICE_ENERGY);
+        wr_buffer_add_char(&self->out, '\n');
+    }
+    return flush(self, WR_EXPORT_BLOCK_BYTES, err);
+}
+
+static wattrun_status write_tasks(sheet *self, const wr_outline *outline, wattrun_value **summary, wattrun_error *err)
+{
+    add_headings(&self->out, INTERVAL_HEADINGS, TASK_COLUMNS, WR_COUNT(TASK_COLUMNS));
+    return wr_walk(outline, &(wr_walker){self, begin_task, add_task_row, NULL, &self->options->interval_seconds},
+                   summary, err);
+}
+
+static wattrun_status write_devices(sheet *self, const wr_outline *outline, wattrun_value **summary, wattrun_error *err)
+{
+    add_headings(&self->out, INTERVAL_HEADINGS ",id,name,component,counted,energy_joules,uncounted_energy_joules",
+                 DEVICE_COLUMNS, WR_COUNT(DEVICE_COLUMNS));
+    return wr_walk(outline, &(wr_walker){self, begin_task, add_device_rows, NULL, &self->options->interval_seconds},
+                   summary, err);
+}
+
+/* With no span, adds the headings. */
+static void add_span_row(wr_buffer *out, const wattrun_value *span, const wattrun_value *units)
+{
+    if (span)
+        add_text(out, "", wr_get_string(span, "name", ""));
+    else
+        wr_buffer_add_text(out, "name");
+    for (size_t i = 0; i < WR_COUNT(SPAN_FIELDS); i++) {
+        if (span)
+            add_number(out, wr_get_number(span, SPAN_FIELDS[i]), i == 0 ? 0 : WR_ALL_DIGITS);
+        else
+            wr_buffer_printf(out, ",%s", SPAN_FIELDS[i]);
+    }
+    for (size_t i = 0; i < units->count * WR_COUNT(UNIT_FIELDS); i++) {
+        const char *unit = wr_key_text(units, i / WR_COUNT(UNIT_FIELDS));
+        const char *const *field = UNIT_FIELDS[i % WR_COUNT(UNIT_FIELDS)];
+
+        add_number(out, wr_get_number(wattrun_value_get(span, field[0]), unit), WR_ALL_DIGITS);
+        if (!span)
+            add_text(out, field[1], unit);
+    }
+    wr_buffer_add_char(out, '\n');
+}
+
+static wattrun_status write_spans(sheet *self, const wr_outline *outline, wattrun_value **summary, wattrun_error *err)
+{
+    if (self->options->interval_seconds > 0)
+        return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "the table of spans is of the whole run, so it takes no interval");
+    WR_TRY(wattrun_read_summary(outline->folder, summary, err));
+
+    const wattrun_value *spans = wattrun_value_get(*summary, "spans");
+    wattrun_value *units = wr_map();
+    for (size_t i = 0; i < wattrun_value_count(spans); i++)
+        wr_map_update(units, wattrun_value_get(wattrun_value_at(spans, i), "counts"));
+    WR_TRY(wr_value_finish(units, &units, err));
+    add_span_row(&self->out, NULL, units);
+    for (size_t i = 0; i < wattrun_value_count(spans); i++)
+        add_span_row(&self->out, wattrun_value_at(spans, i), units);
+    wattrun_value_free(units);
+    return WATTRUN_OK;
+}
+
+static const struct table {
+    const char *name;
+    wattrun_status (*write)(sheet *self, const wr_outline *outline, wattrun_value **summary, wattrun_error *err);
+} TABLES[] = {{"tasks", write_tasks}, {"devices", write_devices}, {"spans", write_spans}};
+
+wattrun_status wr_export_csv(const wr_outline *outline, const wattrun_export_options *options, wattrun_value **summary,
+                             wattrun_error *err)
+{
+    const struct table *table = TABLES;
+    sheet self = {options};
+
+    while (options->table && strcmp(options->table, table->name) != 0) {
+        if (++table == TABLES + WR_COUNT(TABLES))
+            return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "the table is tasks, devices or spans, not '%s'",
+                           options->table);
+    }
+    wattrun_status status = wr_replacement_open(&self.file, options->path, 0666, err);
+    if (status == WATTRUN_OK)
+        status = table->write(&self, outline, summary, err);
+    if (status == WATTRUN_OK)
+        status = flush(&self, 0, err);
+    if (status == WATTRUN_OK)
+        status = wr_replacement_commit(&self.file, err);
+    wr_replacement_close(&self.file);
+    wr_buffer_free(&self.out);
+    wr_buffer_free(&self.whose);
+    return status;
+}

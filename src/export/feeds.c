@@ -1,0 +1,203 @@
+#include "export/feeds.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "export/prometheus.h"
+#include "export/scalars.h"
+#include "record/record.h"
+#include "report/cost.h"
+#include "report/summary.h"
+
+struct wr_feeds {
+    char *name, *run_folder, *journal_path;
+    int attempt, task;
+    bool is_alone;
+    double watts_per_cpu;
+    wr_outline history;
+    bool has_history;
+
+    char *metrics_path; /* NULL for none */
+    wr_metrics metrics;
+    bool has_told_of_metrics;
+
+    char *events_folder; /* likewise */
+    wr_trace *trace;
+    wr_scalars scalars;
+    int events_fd;
+    off_t events_length;
+    bool has_told_of_events;
+};
+
+static wattrun_status recall_from_memory(wr_feeds *feeds, const wr_feeds_options *options, wattrun_error *err)
+{
+    wattrun_value *record = wr_record_new(NULL);
+
+    for (size_t i = 0; i < wattrun_value_count(options->earlier); i++)
+        wr_record_put(record, options->facts, wr_value_copy(wattrun_value_at(options->earlier, i)));
+    WR_TRY(wr_value_finish(record, &feeds->history.record, err));
+    feeds->has_history = true;
+    return wr_host_usages(record, &feeds->history.host_usages, err);
+}
+
+static wattrun_status fill(wr_feeds *feeds, const wr_feeds_options *options, wattrun_error *err)
+{
+    const char *path = options->prometheus_path, *folder = options->run_folder;
+
+    if (folder && !((feeds->run_folder = strdup(folder)) && (feeds->journal_path = strdup(options->journal_path))))
+        return wr_fail_memory(err);
+    if (folder && options->tensorboard && !(feeds->events_folder = wr_format("%s/tensorboard", folder)))
+        return wr_fail_memory(err);
+    if (path) {
+        const char *slash = folder ? strrchr(feeds->run_folder, '/') : NULL;
+
+        feeds->name = options->name ? strdup(options->name) : wr_metrics_default_name(path);
+        feeds->metrics_path = wr_metrics_path(path, options->task);
+        if (!feeds->name || !feeds->metrics_path)
+            return wr_fail_memory(err);
+        feeds->metrics = (wr_metrics){feeds->name, slash ? slash + 1 : NULL, feeds->attempt,
+                                      feeds->task, feeds->watts_per_cpu,     &feeds->history};
+    }
+    return folder ? WATTRUN_OK : recall_from_memory(feeds, options, err);
+}
+
+wattrun_status wr_feeds_open(const wr_feeds_options *options, wr_feeds **out, wattrun_error *err)
+{
+    wr_rates usual = wr_last_rates(NULL);
+    wr_feeds *feeds = malloc(sizeof *feeds);
+
+    *out = NULL;
+    if (!feeds)
+        return wr_fail_memory(err);
+    *feeds = (wr_feeds){
+        .attempt = options->attempt,
+        .task = options->task,
+        .is_alone = options->task_count <= 1,
+        .watts_per_cpu = options->peer_meters_cpu ? NAN : wr_rates_of(options->facts, &usual).watts_per_cpu,
+        .events_fd = -1,
+    };
+    wattrun_status status = fill(feeds, options, err);
+    if (status == WATTRUN_OK)
+        *out = feeds;
+    else
+        wr_feeds_close(feeds);
+    return status;
+}
+
+static wattrun_status recall(wr_feeds *feeds, wattrun_error *err)
+{
+    if (feeds->has_history)
+        return WATTRUN_OK;
+    wr_outline_close(&feeds->history);
+    WR_TRY(wr_history_open(&feeds->history, feeds->run_folder, feeds->attempt, feeds->task, err));
+    feeds->has_history = true;
+    return WATTRUN_OK;
+}
+
+static wattrun_status write_metrics(wr_feeds *feeds, const wattrun_value *journal, wattrun_error *err)
+{
+    const char *path = feeds->metrics_path;
+    wr_buffer text = {0};
+
+    if (access(path, F_OK) == 0 && !wr_is_file(path))
+        return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "cannot write %s: it is not a regular file", path);
+    WR_TRY(recall(feeds, err));
+    wr_metrics_write(&feeds->metrics, journal, &text);
+    wattrun_status status = wr_buffer_check(&text, err);
+    if (status == WATTRUN_OK)
+        status = wr_file_replace(path, text.data, text.length, 0666, err);
+    wr_buffer_free(&text);
+    return status;
+}
+
+static wattrun_status begin_events(wr_feeds *feeds, const wattrun_value *journal, wattrun_error *err)
+{
+    wr_scalars_options options = {feeds->events_folder, &feeds->history, feeds->attempt,
+                                  feeds->task,          feeds->is_alone, wr_get_number(journal, "start_unix_seconds")};
+
+    WR_TRY(recall(feeds, err));
+    wr_scalars_close(&feeds->scalars);
+    WR_TRY(wr_scalars_open(&feeds->scalars, &options, err));
+    WR_TRY(wr_trace_open(feeds->journal_path, SIZE_MAX, &feeds->trace, err));
+    wr_trace_estimate(feeds->trace, feeds->watts_per_cpu);
+    return WATTRUN_OK;
+}
+
+static wattrun_status flush_events(wr_feeds *feeds, wattrun_error *err)
+{
+    wr_buffer *out = &feeds->scalars.events.out;
+
+    WR_TRY(wr_buffer_check(out, err));
+    if (feeds->events_fd < 0) {
+        WR_TRY(wr_make_folders(feeds->scalars.folder, err));
+        feeds->events_fd = open(feeds->scalars.path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    }
+    /* After a failure the same bytes go to the same place, so a reader that has seen some of them can go on. */
+    bool is_placed = feeds->events_fd >= 0 && lseek(feeds->events_fd, feeds->events_length, SEEK_SET) >= 0;
+    int failure = is_placed ? wr_write_all(feeds->events_fd, out->data, out->length) : errno;
+    if (failure)
+        return wr_fail_errno(err, failure, "cannot write %s", feeds->scalars.path);
+    feeds->events_length += (off_t)out->length;
+    wr_buffer_truncate(out, 0);
+    return WATTRUN_OK;
+}
+
+/* No row is read while an event is unwritten, so the journal holds the backlog. */
+static wattrun_status write_events(wr_feeds *feeds, const wattrun_value *journal, wattrun_error *err)
+{
+    const wr_stretch *stretch;
+
+    if (!feeds->trace)
+        WR_TRY(begin_events(feeds, journal, err));
+    do {
+        WR_TRY(flush_events(feeds, err));
+        WR_TRY(wr_trace_next(feeds->trace, feeds->scalars.next_seconds, &stretch, err));
+        if (!stretch && !wr_get_bool(journal, "live"))
+            stretch = wr_trace_rest(feeds->trace);
+        if (!stretch && !wr_get_bool(journal, "live"))
+            WR_TRY(wr_trace_catch_up(feeds->trace, &stretch, err));
+        if (stretch)
+            wr_scalars_add(&feeds->scalars, stretch);
+    } while (stretch);
+    return WATTRUN_OK;
+}
+
+static void tell_once(bool *has_told, const char *option, const wattrun_error *err, wattrun_value *problems)
+{
+    if (!*has_told)
+        wr_warn(problems, "", "%s: %s. The job goes on.", option, err->message);
+    *has_told = true;
+}
+
+void wr_feeds_update(wr_feeds *feeds, const wattrun_value *journal, wattrun_value *problems)
+{
+    wattrun_error err;
+
+    if (feeds->metrics_path && write_metrics(feeds, journal, &err) != WATTRUN_OK)
+        tell_once(&feeds->has_told_of_metrics, "--prometheus", &err, problems);
+    if (feeds->events_folder && write_events(feeds, journal, &err) != WATTRUN_OK)
+        tell_once(&feeds->has_told_of_events, "--tensorboard", &err, problems);
+}
+
+void wr_feeds_close(wr_feeds *feeds)
+{
+    if (!feeds)
+        return;
+    if (feeds->events_fd >= 0)
+        close(feeds->events_fd);
+    wr_scalars_close(&feeds->scalars);
+    wr_trace_close(feeds->trace);
+    wr_outline_close(&feeds->history);
+    wattrun_value_free(feeds->metrics.series);
+    free(feeds->events_folder);
+    free(feeds->metrics_path);
+    free(feeds->journal_path);
+    free(feeds->run_folder);
+    free(feeds->name);
+    free(feeds);
+}
