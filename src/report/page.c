@@ -151,6 +151,7 @@ static wattrun_value *comparison_data(const wattrun_value *comparison)
         wr_map_set(caveats, caveat->name, meaning);
     }
     wr_copy_field(data, comparison, "runs");
+    wr_copy_field(data, comparison, "warnings");
     wr_map_set(data, "caveats", caveats);
     wr_map_set(data, "figures", figure_rows(wattrun_value_get(comparison, "figures")));
     wr_map_set(data, "config", difference_rows(wattrun_value_get(comparison, "config")));

@@ -104,7 +104,8 @@ wattrun_value *wr_flat_facts(const wattrun_value *summary)
 
     for (size_t i = wattrun_value_count(attempts); wattrun_value_kind(facts) != WATTRUN_KIND_MAP && i-- > 0;)
         facts = wattrun_value_get(wattrun_value_at(attempts, i), "facts");
-    wr_map_set(chosen, "command", command_line(wattrun_value_get(facts, "command")));
+    if (wattrun_value_count(wattrun_value_get(facts, "command")) > 0)
+        wr_map_set(chosen, "command", command_line(wattrun_value_get(facts, "command")));
     for (size_t i = 0; i < WR_COUNT(fields); i++) {
         if (wattrun_value_kind(wattrun_value_get(facts, fields[i])) != WATTRUN_KIND_NULL)
             wr_copy_field(chosen, facts, fields[i]);

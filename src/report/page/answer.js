@@ -8,10 +8,11 @@ const PARTS = [
   ["other", "Unsplit"],
 ];
 const MOST_UNIT_CARDS = 3;
+const LONGEST_COMMAND = 600;
 
 const runName = (summary) => summary.name ?? summary.run_id ?? "run";
 
-function headline({ summary, counts, facts }) {
+function headline({ summary, counts, command }) {
   const about = [
     has(summary.start_unix_seconds) && utcTime(summary.start_unix_seconds),
     counts.hosts === 1 ? summary.hosts[0].name : counts.hosts > 1 && plural(counts.hosts, "host"),
@@ -19,12 +20,11 @@ function headline({ summary, counts, facts }) {
     counts.attempts > 1 && plural(counts.attempts, "attempt"),
     summary.exit_code > 0 && `exit status ${summary.exit_code}`,
   ];
-  const command = list(summary.command).length > 0 && facts.find(([key]) => key === "command")[1];
   return el(
     "header",
     el("div.title", el("h1", runName(summary)), badge(summary.status)),
     el("p.about", about.filter(Boolean).map((text) => el("span", text))),
-    command && el("code.command", command),
+    command && el("code.command", command.length > LONGEST_COMMAND ? command.slice(0, LONGEST_COMMAND) + "…" : command),
     summary.message && el("p.ending", summary.message),
   );
 }
@@ -39,17 +39,25 @@ function card(label, value, basis, ...notes) {
   );
 }
 
-function energyCards(summary) {
+function measuredParts(summary) {
+  return PARTS.filter(([part]) => has(summary[`${part}_energy_joules`]))
+    .map(([part, label]) => `${label}\u00a0${joules(summary[`${part}_energy_joules`])}`)
+    .join(", ");
+}
+
+const doubtNote = ({ doubt }) => doubt && el("span.marked", "In doubt: see ", el("code", doubt));
+
+function energyCards(run) {
+  const { summary } = run;
   const { energy_joules: measured, estimated_cpu_energy_joules: estimated, estimate } = summary;
-  const parts = PARTS.filter(([part]) => has(summary[`${part}_energy_joules`]))
-    .map(([part, label]) => `${label}\u00a0${joules(summary[`${part}_energy_joules`])}`);
   const wattHours = (number) => si(number / 3600, "Wh");
   return [
     has(measured) && card("Energy", joules(measured), "measured",
-      `${wattHours(measured)}, ${plusOrMinus(summary.uncertainty_joules)}`, parts.join(" · ")),
+      [plusOrMinus(summary.uncertainty_joules), wattHours(measured)].filter(Boolean).join(" · "),
+      measuredParts(summary), doubtNote(run)),
     has(estimated) && card("CPU energy", joules(estimated), "estimated",
-      `${joules(estimate?.low_joules)} to ${joules(estimate?.high_joules)}`,
-      `No CPU sensor: CPU time at ${rate(estimate?.watts_per_cpu)}\u00a0W a CPU`),
+      `Between ${joules(estimate?.low_joules)} and ${joules(estimate?.high_joules)}`,
+      `No CPU sensor: CPU time at ${rate(estimate?.watts_per_cpu)}\u00a0W a CPU`, !has(measured) && doubtNote(run)),
     !has(measured) && !has(estimated) && card("Energy", "–", "absent", "Nothing was measured"),
   ];
 }
@@ -57,7 +65,7 @@ function energyCards(summary) {
 function timeCard({ duration_seconds: seconds, system, status }) {
   const job = system?.job;
   return card("Time", duration(seconds), has(seconds) ? "measured" : "absent",
-    status === "running" && "So far",
+    { running: "So far", interrupted: "Up to the last row of the record" }[status],
     has(job?.cpu_seconds) && `CPU time ${duration(job.cpu_seconds)}`,
     has(job?.mean_cpus) && has(job.limit_cpus) && `${job.mean_cpus.toFixed(2)} of ${rate(job.limit_cpus)} CPUs busy`);
 }
@@ -102,14 +110,14 @@ function unitCards(summary) {
     .filter((cost) => has(cost.measured) || has(cost.estimated))
     .slice(0, MOST_UNIT_CARDS)
     .map(({ span, unit, amount, measured, estimated }) =>
-      card("Energy a unit", joules(measured ?? estimated), has(measured) ? "measured" : "estimated",
-        `Each of ${count(amount)} ${unit}, in ${span.name}`,
+      card("Energy per unit", joules(measured ?? estimated), has(measured) ? "measured" : "estimated",
+        `Over ${count(amount)} ${unit}, in the span ${span.name}`,
         has(measured) && has(estimated) && `${joules(estimated)} with the CPU's estimate`));
 }
 
 function answer(run) {
   const { summary } = run;
-  const cards = [energyCards(summary), timeCard(summary), powerCard(run), unitCards(summary), footprintCards(summary)];
+  const cards = [energyCards(run), timeCard(summary), powerCard(run), unitCards(summary), footprintCards(summary)];
   const shown = cards.flat().filter(Boolean);
   return styled(el("div.cards", shown), { "--across": shown.length <= 5 ? shown.length : shown.length % 3 ? 4 : 3 });
 }

@@ -130,10 +130,13 @@ class Charts {
 
   show(plot, share, allSeries, format) {
     const seconds = share * this.seconds;
+    const valueOf = (series) => series.values[binAt(series.edges, seconds)];
     const rows = allSeries.map((series) => {
-      const value = series.values[binAt(series.edges, seconds)];
+      const value = valueOf(series);
       return has(value) && el("div", swatch(series.color), el("span", series.label), el("b", format(value)));
     });
+    const parts = allSeries.filter((series) => series.kind === "area" && !series.isEstimate).map(valueOf).filter(has);
+    if (parts.length > 1) rows.unshift(el("div", el("span", "Measured in all"), el("b", format(sumPresent(parts)))));
     const notes = this.describe(seconds).map((line) => el("p", line));
 
     this.tip.replaceChildren(el("div", el("strong", duration(seconds))), ...rows.filter(Boolean), ...notes);
@@ -160,7 +163,7 @@ class Charts {
     const allSeries = stack(candidates.filter((series) => list(series.values).some(has)));
     if (allSeries.length === 0) return;
     const highest = Math.max(...allSeries.map((series) => Math.max(...series.tops.filter(has))));
-    const scale = valueScale(highest, { steps: isTall ? 5 : 2, ...range });
+    const scale = valueScale(highest, { steps: isTall ? 5 : 3, ...range });
     const y = (value) => (SIDE * (1 - Math.max(value, 0) / scale.top)).toFixed(1);
     const atHeight = (element, value) => styled(element, { bottom: asPercent(value / scale.top) });
     const tickText = (value) => (value === 0 ? "0" : format(value).replace(/(\.\d*?)0+(?!\d)/, "$1").replace(/\.(?!\d)/, ""));

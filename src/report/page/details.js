@@ -24,9 +24,10 @@ function findingItems(findings, prefix = "") {
   return findings.map(({ code, message }) => el("div.finding", el("h3", prefix + FINDING_TITLES[code]), el("p", message)));
 }
 
-function warningItems({ summary, counts }) {
-  return list(summary.warnings).map(({ code, message, host }) =>
-    el("div.warning", el("code", code), el("p", counts.hosts > 1 && host && `${host}: `, sentence(message))));
+// A comparison has no count of hosts, and its messages begin with a run's name.
+function warningItems(warnings, hostCount) {
+  return list(warnings).map(({ code, message, host }) =>
+    el("div.warning", el("code", code), el("p", hostCount > 1 && host && `${host}: `, hostCount ? sentence(message) : message)));
 }
 
 function deviceTable({ summary, counts }) {
@@ -41,7 +42,7 @@ function deviceTable({ summary, counts }) {
     powerColumn,
     ["Limit", (device) => watts(device.power_limit_watts)],
     [twoLines("Use", "peak"), (device) => meanAndPeak(percent, device.mean_utilization_pct, device.peak_utilization_pct)],
-    [twoLines("Peak memory", "of"), (device) => meanAndPeak(gigabytes, device.peak_memory_used_gb, device.memory_total_gb)],
+    [twoLines("Peak memory", "limit"), (device) => meanAndPeak(gigabytes, device.peak_memory_used_gb, device.memory_total_gb)],
     ["Hottest", (device) => celsius(device.peak_temperature_c)],
     ["Method", (device) => device.method, "word"],
   ];
@@ -59,8 +60,8 @@ function spanTable({ summary, counts }) {
     timeColumn,
     ...energyColumns,
     ["Work", (span) => lines(span, (cost) => `${count(cost.amount)} ${cost.unit}`)],
-    ["Each", (span) => lines(span, (cost) => joules(cost.measured))],
-    [twoLines("Each", "with estimate"), (span) => lines(span, (cost) => joules(cost.estimated))],
+    ["Per unit", (span) => lines(span, (cost) => joules(cost.measured))],
+    [twoLines("Per unit", has(summary.energy_joules) ? "with estimate" : "estimated"), (span) => lines(span, (cost) => joules(cost.estimated))],
   ];
   return table(columns, list(summary.spans), counts.spans);
 }
@@ -74,7 +75,7 @@ function hostTable({ summary, counts }) {
     powerColumn,
     ["GPU use", (host) => percent(host.mean_utilization_pct)],
     cpuTimeColumn,
-    [twoLines("Peak memory", "of"), ({ system }) => meanAndPeak(gigabytes, system?.job?.peak_memory_gb, system?.job?.limit_memory_gb)],
+    [twoLines("Peak memory", "limit"), ({ system }) => meanAndPeak(gigabytes, system?.job?.peak_memory_gb, system?.job?.limit_memory_gb)],
     [twoLines("Disk read", "written"), ({ system }) => pair(system?.disk_read_bytes, system?.disk_write_bytes)],
     [twoLines("Network sent", "received"), ({ system }) => pair(system?.network_sent_bytes, system?.network_received_bytes)],
   ];
@@ -85,9 +86,9 @@ function attemptTable({ summary, counts }) {
   const columns = [
     ["Attempt", (attempt) => String(attempt.attempt), "word"],
     ["Status", (attempt) => twoLines(badge(attempt.status), attempt.message), "text"],
-    ["Started", (attempt) => utcTime(attempt.start_unix_seconds), "word"],
     timeColumn,
     ...energyColumns,
+    ["Started", (attempt) => utcTime(attempt.start_unix_seconds)],
     ["Missing hosts", (attempt) => list(attempt.missing_hosts).slice(0, 20).join(", "), "text"],
   ];
   return counts.attempts > 1 && table(columns, summary.attempts, counts.attempts);
@@ -119,7 +120,7 @@ function choiceParts({ choice }) {
     ["Median", (result) => duration(result.median_seconds)],
     ["Energy", (result) => joules(result.joules)],
     energyColumns[1],
-    [`Each of ${choice.unit}`, (result) => choice.unit && si(result.objective_value, costUnit)],
+    [twoLines("Per unit", [choice.unit, choice.estimated && ", estimated"]), (result) => choice.unit && si(result.objective_value, costUnit)],
     ["Spread", (result) => percent(result.spread_pct)],
     ["Gain", gain],
   ];
@@ -148,15 +149,17 @@ function configParts({ summary, config, counts }) {
 }
 
 function details(run) {
-  const facts = run.facts.filter(([key, text]) => key !== "command" && text !== "null" && text !== "[]");
+  const facts = run.facts
+    .filter(([key, text]) => key !== "command" && text !== "null" && text !== "[]")
+    .map(([key, text]) => [key, key.endsWith("_gb") && has(Number(text)) ? rate(Number(text)) : text]);
   return [
     section("Spans", spanTable(run)),
     section("Devices", deviceTable(run)),
     section("Hosts", hostTable(run)),
     section("Attempts", attemptTable(run)),
     section("Device choice", choiceParts(run.summary)),
-    section("Warnings", warningItems(run)),
+    section("Warnings", warningItems(run.summary.warnings, run.counts.hosts)),
     section("Config", configParts(run)),
-    section("Setup", settingList([["folder", run.summary.folder], ...facts])),
+    section("Setup", el("p.overrides", "Folder", el("code", run.summary.folder)), settingList(facts)),
   ];
 }

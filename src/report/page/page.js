@@ -1,9 +1,9 @@
 // Puts the page together from its data.
 
-function warningPointer({ summary, counts }) {
-  const others = list(summary.warnings).filter((warning) => warning.code !== "no_sensor").length;
-  const codes = [...new Set(list(summary.warnings).map((warning) => warning.code))].slice(0, 6).join(", ");
-  return others > 0 && el("p.caution", `Read the ${plural(counts.warnings, "warning")} below before you quote these figures: `, el("code", codes));
+function warningPointer({ summary }) {
+  const others = list(summary.warnings).filter((warning) => warning.code !== "no_sensor");
+  const codes = [...new Set(others.map((warning) => warning.code))].slice(0, 6).join(", ");
+  return others.length > 0 && el("p.caution", "Before you quote these figures, read the warnings below: ", el("code", codes));
 }
 
 function runPage(run) {
@@ -17,6 +17,14 @@ function runPage(run) {
   ];
 }
 
+const MOST_RUNS_ACROSS = 6;
+
+// As many tables as it takes to fit the runs on paper.
+function tablesAcross(first, runColumns, items, total) {
+  const size = Math.ceil(runColumns.length / Math.ceil(runColumns.length / MOST_RUNS_ACROSS));
+  return runColumns.flatMap((_, at) => (at % size ? [] : table([first, ...runColumns.slice(at, at + size)], items, total)));
+}
+
 function figureTable(comparison, headings) {
   const used = new Set(comparison.figures.flatMap((figure) => figure.caveats));
   const cell = (index) => (figure) => {
@@ -24,11 +32,11 @@ function figureTable(comparison, headings) {
     const ratio = index > 0 && has(figure.values[index]) && has(figure.ratios[index]) ? figures(figure.ratios[index], "×") : "";
     const mark = el(caveat ? "span.ratio.marked" : "span.ratio", ratio, el("i", caveat?.sign));
     mark.title = caveat?.meaning ?? "";
-    return [has(figure.values[index]) ? figure.texts[index] : "–", index > 0 && mark];
+    return [has(figure.values[index]) ? figure.texts[index] : "–", index > 0 && [" ", mark]];
   };
-  const columns = headings.map((heading, index) => [heading(), cell(index)]);
+  const columns = headings.map((heading, index) => [heading, cell(index)]);
   return [
-    el("div.side-by-side", table([["", (figure) => figure.label, "text"], ...columns], comparison.figures)),
+    el("div.side-by-side", tablesAcross(["", (figure) => figure.label, "text"], columns, comparison.figures)),
     Object.entries(comparison.caveats)
       .filter(([name]) => used.has(name))
       .map(([, caveat]) => el("p.note", el("b.marked", caveat.sign), " ", caveat.meaning)),
@@ -36,35 +44,40 @@ function figureTable(comparison, headings) {
 }
 
 function differenceTable(rows, headings, total) {
-  const columns = headings.map((heading, index) => [heading(), (row) => row[index + 1] ?? el("em", "absent"), "setting"]);
-  return table([["Key", (row) => row[0], "setting"], ...columns], rows, total);
+  const columns = headings.map((heading, index) => [heading, (row) => row[index + 1] ?? el("em", "absent"), "setting"]);
+  return tablesAcross(["Key", (row) => row[0], "setting"], columns, rows, total);
 }
 
 function comparisonPage(runs, comparison) {
   const labels = comparison.runs.map((run) => run.label);
-  const headings = labels.map((label, index) => () => el("span.run", swatch(runColor(index)), label));
+  const headings = labels.map((label, index) => el("span.run", swatch(runColor(index)), label));
   const runCard = (run, index) => {
     const { summary } = run;
     const measured = has(summary.energy_joules);
     const energy = measured ? summary.energy_joules : summary.estimated_cpu_energy_joules;
-    return card(headings[index](), joules(energy), measured ? "measured" : has(energy) ? "estimated" : "absent",
+    return card(headings[index].cloneNode(true), joules(energy), measured ? "measured" : has(energy) ? "estimated" : "absent",
       [`in ${duration(summary.duration_seconds)} `, summary.status !== "succeeded" && badge(summary.status)],
-      measured && has(summary.estimated_cpu_energy_joules) && `and an estimated ${joules(summary.estimated_cpu_energy_joules)} of CPU`,
-      run.counts.warnings > 0 && plural(run.counts.warnings, "warning"));
+      measured ? measuredParts(summary) : has(energy) && "CPU only, from its busy time",
+      measured && has(summary.estimated_cpu_energy_joules) && `Plus CPU ${joules(summary.estimated_cpu_energy_joules)}, estimated`,
+      doubtNote(run));
   };
   const findings = runs.flatMap((run, index) => findingItems(run.findings, `${labels[index]}: `));
+  const isUneven = comparison.figures.some((figure) => figure.caveats.includes("different_parts")) ||
+    new Set(comparison.runs.map((run) => run.measured_parts.join())).size > 1;
   const title = labels.length > 3 ? plural(labels.length, "run") : labels.join(" vs ");
 
   return [
     el("header", el("div.title", el("h1", title)), el("p.about", `Ratios are to ${labels[0]}`)),
     styled(el("div.cards", runs.map(runCard)), { "--across": Math.min(runs.length, 4) }),
+    isUneven && el("p.caution", "These runs did not measure the same parts throughout, so their energy is not like for like."),
     section("Over time", overlay(runs, labels)),
     section("Side by side", figureTable(comparison, headings)),
     section("Findings", findings.length > 0 && el("div.findings", findings)),
     section("Config that differs", differenceTable(comparison.config, headings, comparison.config_count)),
     section("Setup that differs", differenceTable(comparison.facts, headings)),
+    section("Warnings", warningItems(comparison.warnings)),
     section("Each run in full", runs.map((run, index) =>
-      el("details", el("summary", headings[index](), el("small", run.summary.run_id)), runPage(run)))),
+      el("details", el("summary", headings[index].cloneNode(true), el("small", run.summary.run_id)), runPage(run)))),
   ];
 }
 

@@ -45,8 +45,15 @@ function table(columns, items, total = items.length) {
   const filled = columns
     .map(([heading, cell, kind = "number"]) => ({ heading, kind, cells: items.map(cell) }))
     .filter((column) => !column.cells.every(isEmpty));
-  const head = el("tr", filled.map((column) => el(`th.${column.kind}`, column.heading)));
+  // Tables share columns, and a node can be in only one place.
+  const copies = (heading) => [heading].flat().map((part) => (part instanceof Node ? part.cloneNode(true) : part));
+  const head = el("tr", filled.map((column) => el(`th.${column.kind}`, copies(column.heading))));
   const rows = items.map((_, row) => el("tr", filled.map((column) => el(`td.${column.kind}`, column.cells[row]))));
+  // A column of short names need not be given the room that long ones are.
+  [...head.children].forEach((heading, index) => {
+    const lengths = [head, ...rows].map((row) => row.children[index].textContent.length);
+    styled(heading, { "--letters": Math.max(...lengths) });
+  });
   return [
     items.length > 0 && el("div.scroll", el("table", el("thead", head), el("tbody", rows))),
     total > items.length && el("p.note", `The first ${items.length} of ${total}. The record has them all.`),
@@ -99,4 +106,4 @@ const gigabytes = (number) => (has(number) ? bytes(number * GB) : "–");
 const byteRate = (number) => (has(number) ? bytes(number) + "/s" : "–");
 const count = (number) => (has(number) ? number.toLocaleString("en", { maximumSignificantDigits: 12 }) : "–");
 const rate = (number) => (has(number) ? String(Number(number.toPrecision(4))) : "–");
-const plusOrMinus = (number) => (has(number) ? "±\u00a0" + joules(number) : "–");
+const plusOrMinus = (number) => has(number) && "±\u00a0" + joules(number);

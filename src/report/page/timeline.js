@@ -59,7 +59,7 @@ function timeline(run) {
     ],
     { format: percent, most: 100 },
   );
-  charts.add("Memory", [line("gpu_memory_gb", "GPU", "gpu"), line("job_memory_gb", "The job's", "cpu")], { format: gigabytes, unit: GB });
+  charts.add("Memory", [line("gpu_memory_gb", "GPU", "gpu"), line("job_memory_gb", "The job's RAM", "cpu")], { format: gigabytes, unit: GB });
   charts.add("Temperature", [line("mean_temperature_c", "Mean", "gpu"), line("peak_temperature_c", "Hottest", "heat")], { format: celsius });
   charts.add(
     "Disk",
@@ -75,8 +75,9 @@ function timeline(run) {
     `A step covers ${duration(binSeconds)} and shows the mean, or for peaks and memory the highest.`,
     "Disk and network are the whole host's.",
     run.counts.hosts > 1 && "Hosts are added up, so a peak is an upper bound.",
+    series.estimated_cpu_watts && "The pale area is not measured: it is the job's busy CPUs times a fixed figure.",
     charts.breaks.length > 0 && "Dashed lines part the attempts; the time between them is left out.",
-    charts.bands.length > 0 && "Hatching marks gaps, in which the record has no rows.",
+    charts.bands.length > 0 && "Hatching marks gaps, in which a journal has no rows: power there is the mean over the gap.",
     run.counts.spans > spans.length && `Only the ${spans.length} longest spans are drawn.`,
   ];
   return [charts.element, el("p.note", notes.filter(Boolean).join(" "))];
@@ -110,11 +111,11 @@ function overlay(runs, labels) {
   charts.add("GPU utilisation", named("gpu_utilization_pct"), { format: percent, most: 100 });
   charts.add("Use of the job's CPUs", named("job_cpu_pct"), { format: percent, most: 100 });
   charts.add("GPU memory", named("gpu_memory_gb"), { format: gigabytes, unit: GB });
-  charts.add("The job's memory", named("job_memory_gb"), { format: gigabytes, unit: GB });
+  charts.add("The job's RAM", named("job_memory_gb"), { format: gigabytes, unit: GB });
   const estimates = runs.some((run) => run.timeline.series.estimated_cpu_watts);
   return [
     charts.element,
-    el("p.note", "A dot is a run's total: lower is cheaper, and further left is quicker.",
+    el("p.note", "Each run begins at zero, with its attempts end to end. A dot is a run's total: lower is cheaper, and further left is quicker.",
       estimates && " Dashed lines include an estimate for a CPU that has no sensor."),
   ];
 }

@@ -1,0 +1,267 @@
+"""Reports as Chromium draws them. Every test also fails if its page logs, throws or asks for anything."""
+
+import json
+import os
+import random
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import BUILD, PYTHON_PACKAGE, ROOT
+from support.browser import chromium, opened
+from support.jobs import finish, sh, show, until_file, wait_for
+from support.machine import Machine
+from support.records import Record, generate, totals
+from support.stories import HOSTILE, configure, tell
+
+PREFIXES = {"n": 1e-9, "µ": 1e-6, "m": 1e-3, "": 1, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def view(browser, wattrun):
+    return lambda *runs, **options: opened(browser, wattrun("report", *runs).stdout.removesuffix("\n"), **options)
+
+
+def quantities(text, unit="J"):
+    found = re.findall(rf"([\d.]+)\s([nµmkMGT]?){unit}\b", text)
+    return [float(number) * PREFIXES[prefix] for number, prefix in found]
+
+
+def to_three_figures(*numbers):
+    return pytest.approx([number for number in numbers if number is not None], rel=0.005)
+
+
+def cards(page):
+    """Each one's label, to its badge (None if the figure is absent) and its whole text."""
+    return {
+        card.locator(".label > span").first.inner_text(): (
+            "".join(card.locator(".label > .badge").all_inner_texts()) or None,
+            card.inner_text(),
+        )
+        for card in page.locator("main > .cards .card").all()
+    }
+
+
+def section(page, title):
+    return page.locator(f"main > section:has(> h2:text-is('{title}'))")
+
+
+def columns(page, title):
+    headings, *rows = (
+        section(page, title)
+        .locator("tr")
+        .evaluate_all("rows => rows.map(row => [...row.children].map(cell => cell.innerText))")
+    )
+    return {" ".join(heading.split()): [row[at] for row in rows] for at, heading in enumerate(headings)}
+
+
+def hover(page, chart, share):
+    plot = page.locator(f"main > section > .charts > figure:has(h3:text-is('{chart}')) > .plot")
+    plot.hover(position={"x": min(share, 0.9999) * plot.bounding_box()["width"], "y": 20})
+    return " ".join(page.locator(".tip:visible").inner_text().split())
+
+
+def mixed_run(name="mixed", seed=0):
+    """Resumed, on two hosts, of which one has no CPU sensor."""
+    draw, record = random.Random(seed), Record(name)
+    for status in (None, "succeeded"):
+        record.attempt(carbon_intensity=380, price=0.25, overrides=[f"seed={seed}"])
+        for host, sensors in (("n1", ["gpu0", "gpu1", "cpu0"]), ("n2", ["gpu0"])):
+
+            def doing(second, sensors=sensors):
+                work = {"span": "load"} if second < 5 else {"span": "train", "tokens": 100}
+                return {sensor: draw.uniform(50, 380) for sensor in sensors} | {"cpus": draw.uniform(1, 7)} | work
+
+            tell(record, 30, doing, skipped=range(12, 20), host=host, status=status)
+    return configure(record, {"seed": seed})
+
+
+def test_the_checks_can_fail(browser):
+    Path("bad.html").write_text("<img src=absent.png><script>console.warn('a'); b()</script>")
+    with pytest.raises(AssertionError) as caught, opened(browser, "bad.html"):
+        pass
+    assert all(kind in str(caught.value) for kind in ("console: a", "error: b", "request: file"))
+
+
+def test_each_joule_is_the_summary_s(view):
+    mixed_run()
+    summary = show("mixed")
+    (train,) = (span for span in summary["spans"] if span["name"] == "train")
+    per_token = [train["joules_per_unit"]["tokens"], train["estimated_joules_per_unit"]["tokens"]]
+    measured = [summary[f"{name}_joules"] for name in ("energy", "uncertainty", "gpu_energy", "cpu_energy")]
+    estimate = [summary["estimated_cpu_energy_joules"], *(summary["estimate"][f"{e}_joules"] for e in ("low", "high"))]
+    with view("mixed") as page:
+        shown = cards(page)
+        assert {label: badge for label, (badge, _) in shown.items()} == {
+            **dict.fromkeys(["Energy", "Time", "Mean power", "Energy per unit"], "measured"),
+            **dict.fromkeys(["CPU energy", "CO₂e", "Cost"], "estimated"),
+        }
+        checked = []
+
+        def check(text, *numbers):
+            assert quantities(text) == to_three_figures(*numbers)
+            checked.extend(quantities(text))
+
+        check(shown["Energy"][1], *measured)
+        check(shown["CPU energy"][1], *estimate)
+        check(shown["Energy per unit"][1], *per_token)
+        assert "In doubt: see partly_measured" in shown["Energy"][1]
+        assert quantities(shown["CO₂e"][1], "g")[:1] == to_three_figures(summary["footprint"]["co2e_grams"])
+        for title in ("Spans", "Devices", "Hosts", "Attempts"):
+            table = columns(page, title)
+            for at, item in enumerate(summary[title.lower()]):
+                check(table["Energy"][at], item["energy_joules"], item["uncertainty_joules"])
+                if title != "Devices":
+                    check(table["CPU energy estimated"][at], item["estimated_cpu_energy_joules"])
+        spans = columns(page, "Spans")
+        check(f"{spans['Per unit'][1]} {spans['Per unit with estimate'][1]}", *per_token)
+        assert sorted(checked) == sorted(quantities(page.inner_text("main")))
+
+
+def test_hovering_gives_values_attempts_spans_and_gaps(view):
+    record = tell(
+        Record().attempt(), 20, lambda s: {"gpu0": 100 + s, "cpu0": 40, "span": "train"}, range(9, 14), status=None
+    )
+    tell(record.attempt(), 20, lambda s: {"gpu0": 300, "cpu0": 50, "use": s, "spike": 600 * (s == 5)})
+    with view("trial") as page:
+        assert page.locator("figure h3").all_inner_texts() == [
+            *("Power", "Utilisation", "Memory", "Temperature", "Disk", "Network")
+        ]
+        early = hover(page, "Power", 3.5 / 40)
+        assert "Measured in all 143 W GPU 103 W CPU 40.0 W Peak 143 W Attempt 0" in early
+        assert early.endswith("In train")
+        assert "Rows are missing" in hover(page, "Power", 12 / 40)
+        assert "Peak 950 W Attempt 1" in hover(page, "Power", 25.5 / 40)
+        assert "GPU 17.0%" in hover(page, "Utilisation", 37.5 / 40)
+        assert page.inner_text(".break-label").startswith("Attempt 1, after a pause of 16")
+        assert page.locator("figure.tall > .plot > .band").count() == 1
+
+
+def test_a_real_run_with_no_sensor_shows_only_estimates(view, wattrun):
+    job = sh("$W mark begin sum; i=0; while [ $i -lt 200000 ]; do i=$((i+1)); done; $W mark end sum items=5")
+    with Machine() as machine:
+        wattrun("--name", "bare", "--record-interval", 0.05, "--", *job, env=machine.env)
+    with view("bare") as page:
+        shown = cards(page)
+        assert {label: badge for label, (badge, _) in shown.items()} == {
+            **dict.fromkeys(["CPU energy", "Mean CPU power", "Energy per unit"], "estimated"),
+            **{"Time": "measured", "CO₂e": None, "Cost": None},
+        }
+        assert quantities(shown["CPU energy"][1])[:1] == to_three_figures(show("bare")["estimated_cpu_energy_joules"])
+        assert page.inner_text("figure.tall .legend") == "CPU, estimated"
+        for title in ("Spans", "Hosts"):
+            with_joules = [heading for heading, cells in columns(page, title).items() if quantities(" ".join(cells))]
+            assert with_joules
+            assert all(heading.endswith(" estimated") for heading in with_joules)
+
+
+def test_a_live_run_and_then_a_killed_one(view, family):
+    with Machine(cards=1, sockets=1) as machine:
+        job = family.start("--name", "cut", "--record-interval", 0.05, "--", *sh(until_file("never")), env=machine.env)
+        wait_for(lambda: sum(len(path.read_text().splitlines()) for path in Path().rglob("*.jsonl")) > 12)
+        with view("cut") as page:
+            assert page.inner_text(".title .badge") == "running"
+            assert "So far" in cards(page)["Time"][1]
+        job.kill()
+        finish(job, -9)
+    wait_for(lambda: show("cut")["status"] == "interrupted")
+    with view("cut") as page:
+        assert page.inner_text(".title .badge") == "interrupted"
+        assert quantities(cards(page)["Energy"][1])[:1] == to_three_figures(show("cut")["energy_joules"])
+
+
+def test_several_runs_are_overlaid(view, wattrun):
+    mixed_run("a", 1)
+    configure(tell(Record("b").attempt(), 60, lambda _: {"gpu0": 100, "cpu0": 50}), {"seed": 2})
+    tell(Record("c").attempt(), 60, lambda _: {"cpus": 2})
+    whole = [(show(name)["energy_joules"] or 0) + (show(name)["estimated_cpu_energy_joules"] or 0) for name in "abc"]
+    compared = json.loads(wattrun("compare", *"abc", "--format", "json").stdout)["figures"]
+    with view(*"abc") as page:
+        assert [badge for badge, _ in cards(page).values()] == ["measured", "measured", "estimated"]
+        assert "not like for like" in page.inner_text("main > .caution")
+        end = hover(page, "Energy against time", 1)
+        assert quantities(end) == to_three_figures(*whole)
+        assert re.findall(r"(\w) \(est", end) == ["a", "c"]
+        table = columns(page, "Side by side")
+        for at, name in enumerate("abc"):
+            joules = [figure["values"][at] for figure in compared if "joules" in figure["name"]]
+            assert quantities(" ".join(table[name])) == to_three_figures(*joules)
+        assert table["b"][table[""].index("Energy")].endswith("!")
+        assert columns(page, "Config that differs") == {"Key": ["seed"], "a": ["1"], "b": ["2"], "c": ["absent"]}
+
+
+@pytest.mark.parametrize("runs", [["hostile"], ["hostile", "hostile"]])
+def test_users_text_stays_text(view, runs):
+    choice = {"device": HOSTILE, "reason": HOSTILE, "basis": "spans", "unit": HOSTILE, "results": [{"device": HOSTILE}]}
+    record = Record("hostile").attempt(name=HOSTILE, command=[HOSTILE], overrides=[HOSTILE], choice=choice)
+    tell(record, 4, lambda _: {"gpu0": 1, "span": HOSTILE})
+    span = {"name": "__proto__", "energy_joules": 5, "counts": {"constructor": 1, HOSTILE: 2}}
+    record.journal(totals(4, spans=[span], warnings=[{"code": HOSTILE, "message": HOSTILE}], gpu0=5), host="<b>")
+    configure(record, {HOSTILE: HOSTILE})
+    with view(*runs, width=360) as page:
+        page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+        hover(page, "Power", 0.5)
+        assert page.locator("img").count() == 0
+        assert page.locator("script").count() == 2
+        assert page.locator("h1").last.text_content() == HOSTILE.replace("\x1b", "\\x1b")
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+@pytest.mark.parametrize("others", [0, 2, 23])
+def test_it_fits_a_phone_and_a_sheet_of_paper(view, others):
+    mixed_run()
+    with view(*["mixed"] * (1 + others), width=360, color_scheme="dark") as page:
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        background = "getComputedStyle(document.documentElement).backgroundColor"
+        assert page.evaluate(background) != "rgb(255, 255, 255)"
+        # The width of A4 between its margins.
+        page.set_viewport_size({"width": 688, "height": 900})
+        page.emulate_media(media="print")
+        assert page.evaluate(background) == "rgb(255, 255, 255)"
+        assert page.evaluate("document.documentElement.scrollWidth") == 688
+
+
+def test_records_with_little_in_them_still_draw(view):
+    Record("empty").attempt()
+    Record("bare").attempt().journal(totals(10, gpu0=500))
+    Record("instant").attempt().journal(totals(0))
+    Record("junk").attempt().journal(totals(1)).path.write_bytes(b"\0\xff\n[1,2]\n")
+    generate(Path("wide"), hosts=40, gpus=8, seconds=2)
+    names = ["empty", "bare", "instant", "junk", "wide"]
+    for runs in [*([name] for name in names), names, ["empty", "junk"]]:
+        with view(*runs) as page:
+            assert page.locator(".card").count() > 0
+            assert not re.search("NaN|undefined|null|Infinity", page.inner_html("main"))
+            if runs in (["empty"], ["junk"]):
+                assert cards(page)["Energy"][0] is None
+                assert quantities(page.inner_text("main")) == []
+
+
+def test_with_no_script_the_totals_are_still_there(view):
+    tell(Record().attempt(), 4, lambda _: {"gpu0": 100})
+    with view("trial", java_script_enabled=False) as page:
+        assert re.search(r"Energy +400 J +measured", page.inner_text("main"))
+
+
+def test_the_demo_ends_with_a_report_of_its_choice_and_config(browser):
+    path = os.pathsep.join([str(BUILD), str(Path(sys.executable).parent), os.environ["PATH"]])
+    env = os.environ | PYTHON_PACKAGE | {"PATH": path, "WATTRUN_ROOT": os.getcwd()}
+    command = [ROOT / "examples/demo/run.sh", "model.layers=[8]", "epochs=5"]
+    report = subprocess.check_output(command, env=env, text=True).splitlines()[-1]
+    choice = show("digits", "--root", ".")["choice"]
+    with opened(browser, report) as page:
+        table = columns(page, "Device choice")
+        assert [name.split()[0] for name in table["Candidate"] if "chosen" in name] == [choice["device"]]
+        assert page.locator(".trials i").count() == sum(len(result["times"]) for result in choice["results"])
+        costs = [result["objective_value"] for result in choice["results"]]
+        assert quantities(" ".join(table["Per unit images"]), "s") == to_three_figures(*costs)
+        assert columns(page, "Spans")["Span"] == ["load", "train", "evaluate"]
+        assert "epochs" in page.locator(".settings .changed dt").all_inner_texts()
