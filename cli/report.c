@@ -23,8 +23,12 @@ static int write_report(const cli_arguments *arguments, const cli_runs *runs)
     wattrun_error err;
     int exit_status = 0;
 
-    if (wattrun_write_report((const char *const *)runs->folders, runs->count, &options, &answer, &err) != WATTRUN_OK)
-        return cli_fail(arguments, &err);
+    if (wattrun_write_report((const char *const *)runs->folders, runs->count, &options, &answer, &err) != WATTRUN_OK) {
+        exit_status = cli_fail(arguments, &err);
+        if (!options.path && strstr(err.message, "cannot write"))
+            cli_complain("--output FILE puts the report elsewhere");
+        return exit_status;
+    }
     if (cli_wants_json(arguments) && !is_to_stdout) {
         exit_status = cli_print_answer(arguments, answer, NULL);
     } else {

@@ -12,7 +12,8 @@ wattrun_status wr_timeline_open(const wr_outline *outline, wr_timeline **out, wa
 double wr_timeline_grain_seconds(const wr_timeline *timeline);
 void wr_timeline_take(wr_timeline *timeline, const wr_walked_task *task, const wr_stretch *stretch);
 void wr_timeline_end_task(wr_timeline *timeline, const wr_walked_task *task);
-/* {edges_seconds, attempts, series, spans}; docs/reports.md has the fields. NULL if memory ran out. */
+/* {edges_seconds, attempts, series, spans}. Each series, and each span's `share`, has a number or null for each bin.
+ * NULL if memory ran out. */
 wattrun_value *wr_timeline_value(const wr_timeline *timeline);
 void wr_timeline_close(wr_timeline *timeline);
 

@@ -3,6 +3,9 @@
 import json
 import os
 import random
+import re
+import signal
+import time
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -149,6 +152,57 @@ def test_a_metered_run_is_drawn_while_it_is_live_and_after(report, family):
     assert (only_run("live") / "wattrun/report.html").is_file()
 
 
+def without_facts(summary):
+    return summary | {key: [item | {"facts": None} for item in summary[key]] for key in ("attempts", "hosts")}
+
+
+def test_a_real_run_that_was_frozen_killed_and_resumed(report, wattrun, family):
+    def rows():
+        return sum(len(path.read_text().splitlines()) for path in Path().rglob("*.jsonl"))
+
+    script = f"$W mark begin work; {until_file('go')}; $W mark end work items=3"
+    with Machine(cards=2, sockets=1, dram=True) as machine:
+        job = family.start("--name", "hard", "--record-interval", 0.05, "--", *sh(script), env=machine.env)
+        wait_for(lambda: rows() > 8)
+        job.send_signal(signal.SIGSTOP)
+        time.sleep(2.5)
+        before = rows()
+        job.send_signal(signal.SIGCONT)
+        wait_for(lambda: rows() > before + 8)
+        job.kill()
+        finish(job, -9)
+        family.assert_gone()
+        Path("go").touch()
+        wattrun("resume", "hard", env=machine.env)
+    run, summary = report("hard"), show("hard")
+    assert without_facts(run["summary"]) == without_facts(summary)
+    assert [attempt["attempt"] for attempt in run["timeline"]["attempts"]] == [0, 1]
+    assert 1 in run["timeline"]["series"]["gap_share"]
+    for part in ("gpu", "cpu", "dram"):
+        drawn = joules_drawn(run["timeline"], f"{part}_watts")
+        assert drawn == pytest.approx(summary[f"{part}_energy_joules"], abs=0.02)
+
+
+def test_absurd_numbers_in_a_journal_never_stop_the_report(wattrun):
+    draw = random.Random(0)
+    record = tell(Record().attempt(), 5, steady(gpu0=390, cpu0=50, cpus=1, span="s", tokens=3))
+    sound = record.path.read_text()
+    tell(record, 5, steady(gpu0=100, span="s"), host="n2")
+    (path,) = record.attempt_folder.glob("*n1.jsonl")
+    absurd = ["0", "-1", "1e308", "-1e308", "1e-308", "1e12", "null", '"x"', "[]", "{}"]
+    for _ in range(40):
+        share = draw.choice([0.01, 0.1, 0.5])
+        path.write_text(
+            re.sub(
+                r'(?<=[:,])(?<!"format_version":)[\d.]+',
+                lambda number, share=share: draw.choice(absurd) if draw.random() < share else number[0],
+                sound,
+            )
+        )
+        wattrun("report", "trial", "trial", "--output", "r.html")
+        assert 1 <= len(page_data("r.html")["runs"][0]["timeline"]["edges_seconds"]) - 1 <= 901
+
+
 def test_damage_is_skipped_and_counted(wattrun):
     record = tell(Record().attempt(), 6, steady(gpu0=100))
     lines = record.path.read_bytes().splitlines(keepends=True)
@@ -250,6 +304,8 @@ def test_a_failure_leaves_the_old_report(wattrun):
     assert "at most 24 runs" in wattrun("report", *["trial"] * 25, "--output", "r.html", status=2).stderr
     assert "cannot write" in wattrun("report", "--output", "absent/r.html", status=2).stderr
     assert "No space left" in wattrun("report", "--output", "/dev/full", status=1).stderr
+    (Record().folder / "wattrun/report.html").mkdir()
+    assert "--output" in wattrun("report", status=None).stderr
     assert sorted(os.listdir()) == ["checkpoints", "r.html"]
     assert Path("r.html").read_text() == "old"
 
