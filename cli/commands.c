@@ -12,6 +12,7 @@ extern const cli_command cli_report_command;
 extern const cli_command cli_resume_command;
 extern const cli_command cli_run_command;
 extern const cli_command cli_show_command;
+extern const cli_command cli_watch_command;
 
 /* clang-format off */
 const cli_command *const cli_commands[] = {
@@ -22,6 +23,7 @@ const cli_command *const cli_commands[] = {
     &cli_devices_command,
     &cli_list_command,
     &cli_show_command,
+    &cli_watch_command,
     &cli_report_command,
     &cli_compare_command,
     &cli_export_command,

@@ -24,8 +24,10 @@ wattrun_render_options cli_render_options(FILE *stream)
     if (!isatty(fileno(stream)))
         return options;
     options.color = !(no_color && *no_color) && !(terminal && strcmp(terminal, "dumb") == 0);
-    if (ioctl(fileno(stream), TIOCGWINSZ, &window) == 0)
+    if (ioctl(fileno(stream), TIOCGWINSZ, &window) == 0) {
         options.columns = window.ws_col;
+        options.rows = window.ws_row;
+    }
     return options;
 }
 

@@ -11,6 +11,7 @@ typedef struct wattrun_render_options {
     size_t size;
     bool color;
     size_t columns; /* the terminal's width; 0 for no limit */
+    size_t rows;    /* its height, likewise; only a watch heeds it */
 } wattrun_render_options;
 
 /* Lays out what wattrun_meter_devices() gave. */

@@ -221,8 +221,7 @@ static void add_work_cell(wr_table *table, const wattrun_value *span)
     wr_buffer_free(&text);
 }
 
-static void add_spans(wr_buffer *out, const wattrun_render_options *options, const wattrun_value *spans,
-                      size_t most_rows)
+void wr_add_spans(wr_buffer *out, const wattrun_render_options *options, const wattrun_value *spans, size_t most_rows)
 {
     wr_table table = {.alignments = "lrrrrl", .indent = 2};
 
@@ -250,7 +249,7 @@ void wr_add_usage(wr_buffer *out, const wattrun_render_options *options, const w
     add_resources(&table, summary);
     wr_table_finish(&table, options, out);
     add_devices(out, options, summary, most_rows);
-    add_spans(out, options, wattrun_value_get(summary, "spans"), most_rows);
+    wr_add_spans(out, options, wattrun_value_get(summary, "spans"), most_rows);
 }
 
 void wr_add_summary_warnings(wr_buffer *out, const wattrun_render_options *options, const wattrun_value *summary)

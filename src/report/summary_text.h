@@ -15,6 +15,7 @@ wr_style wr_status_style(const char *status);
 /* The lines that say what was used, then the tables of devices and spans, each as long as `most_rows`. */
 void wr_add_usage(wr_buffer *out, const wattrun_render_options *options, const wattrun_value *summary,
                   size_t most_rows);
+void wr_add_spans(wr_buffer *out, const wattrun_render_options *options, const wattrun_value *spans, size_t most_rows);
 void wr_add_headline(wr_buffer *out, const wattrun_render_options *options, const wattrun_value *summary);
 void wr_add_summary_warnings(wr_buffer *out, const wattrun_render_options *options, const wattrun_value *summary);
 

@@ -1,0 +1,72 @@
+/* A reading as one line of labelled figures. What is absent is left out. */
+#include <math.h>
+#include <time.h>
+
+#include <wattrun/watch.h>
+
+#include "report/quantity.h"
+#include "value/documents.h"
+#include "watch/gauges_text.h"
+
+static void add_figure(wr_buffer *out, const char *label, const char *field, double number)
+{
+    if (isfinite(number))
+        wr_buffer_printf(out, "  %s %s", label, wr_field_quantity(field, number).text);
+}
+
+/* Over the gauges of one kind: the sum, or the mean if each has a `weight`. */
+static void add_blend(wr_buffer *out, const char *label, const wattrun_value *gauges, const char *kind,
+                      const char *field, const char *weight)
+{
+    double sum = NAN, weights = 0;
+
+    for (size_t i = 0; i < wattrun_value_count(gauges); i++) {
+        const wattrun_value *gauge = wattrun_value_at(gauges, i);
+        double share = weight ? wr_get_number(gauge, weight) : 1, number = wr_get_number(gauge, field) * share;
+
+        if (wr_gauge_is(gauge, kind) && !isnan(number)) {
+            sum = wr_add_present(sum, number);
+            weights += share;
+        }
+    }
+    add_figure(out, label, field, weight ? sum / weights : sum);
+}
+
+static void add_levels(wr_buffer *out, const wattrun_value *gauges, const char *kind)
+{
+    add_blend(out, "power", gauges, "total", "power_watts", NULL);
+    add_blend(out, "estimated CPU power", gauges, "total", "estimated_cpu_power_watts", NULL);
+    add_blend(out, "GPU", gauges, "gpus", "utilization_pct", "device_count");
+    add_blend(out, "GPU memory", gauges, "gpus", "memory_used_gb", NULL);
+    add_blend(out, "CPU", gauges, kind, "utilization_pct", "cpu_count");
+    add_blend(out, "memory", gauges, kind, "memory_used_gb", NULL);
+}
+
+wattrun_status wattrun_render_watch_line(const wattrun_value *reading, const wattrun_render_options *options,
+                                         char **text, wattrun_error *err)
+{
+    const wattrun_value *summary = wattrun_value_get(reading, "summary");
+    bool is_run = wr_get_string(summary, "folder", NULL) != NULL;
+    double unix_seconds = wr_get_number(reading, "unix_seconds");
+    time_t now = fabs(unix_seconds) < 1e11 ? (time_t)unix_seconds : 0;
+    wattrun_render_options chosen;
+    wr_buffer out = {0};
+    char stamp[32] = "";
+    struct tm local;
+
+    *text = NULL;
+    WR_TRY(wr_options_read(&chosen, sizeof chosen, options, err));
+    if (localtime_r(&now, &local))
+        strftime(stamp, sizeof stamp, "%Y-%m-%d %H:%M:%S", &local);
+    wr_buffer_printf(&out, "%s%s", stamp, is_run ? "  " : "");
+    wr_buffer_add_printable(&out, is_run ? wr_get_string(summary, "status", "") : "");
+    add_figure(&out, "time", "duration_seconds", wr_get_number(summary, "duration_seconds"));
+    add_figure(&out, "energy", "energy_joules", wr_get_number(summary, "energy_joules"));
+    add_figure(&out, "estimated CPU energy", "energy_joules", wr_get_number(summary, "estimated_cpu_energy_joules"));
+    if (wr_get_bool(reading, "live"))
+        add_levels(&out, wattrun_value_get(reading, "gauges"), is_run ? "job" : "host");
+    else
+        add_figure(&out, "mean power", "mean_power_watts", wr_get_number(summary, "mean_power_watts"));
+    wr_buffer_add_char(&out, '\n');
+    return wr_buffer_take(&out, text, err);
+}

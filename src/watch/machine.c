@@ -1,0 +1,145 @@
+/* This machine, as a task whose job is all the work that it does. */
+#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <wattrun/meter.h>
+
+#include "base/clock.h"
+#include "record/record.h"
+#include "system/figures.h"
+#include "value/documents.h"
+#include "watch/state.h"
+
+struct wr_machine {
+    wattrun_meter *meter;
+    wattrun_window *whole, *recent;
+    wattrun_system *system;
+    wr_system_figures figures;
+    double start_unix_seconds;
+    char host[256];
+};
+
+static wr_observation observe(wr_machine *machine)
+{
+    wr_observation seen = {.host = {.size = sizeof seen.host}, .disk_used_pct = NAN};
+
+    wattrun_system_read(machine->system, &seen.host, NULL);
+    seen.job.cpu_seconds = seen.host.cpu_busy_seconds - fmax(0, seen.host.cpu_stolen_seconds);
+    seen.job.read_bytes = seen.job.write_bytes = NAN;
+    return seen;
+}
+
+wattrun_status wr_machine_open(wr_machine **out, wattrun_error *err)
+{
+    wr_machine *machine = *out = calloc(1, sizeof *machine);
+
+    if (!machine)
+        return wr_fail_memory(err);
+    gethostname(machine->host, sizeof machine->host - 1);
+    WR_TRY(wattrun_meter_open(NULL, &machine->meter, err));
+    WR_TRY(wattrun_system_open(&machine->system, err));
+    wr_observation first = observe(machine);
+    wr_limits limits = {.cpus = first.host.cpu_count, .memory_bytes = first.host.memory_total_bytes};
+
+    wr_system_figures_start(&machine->figures, &first, limits);
+    machine->start_unix_seconds = wr_unix_seconds();
+    WR_TRY(wattrun_window_begin(machine->meter, &machine->whole, err));
+    return wattrun_window_begin(machine->meter, &machine->recent, err);
+}
+
+static wattrun_status add_levels(wr_tape *tape, const wattrun_sample *recent, const wr_observation *before,
+                                 const wr_observation *now, wattrun_error *err)
+{
+    const wattrun_system_reading *host = &now->host;
+    wr_figure task[WR_TASK_FIGURES] = {0};
+    size_t count = 0;
+
+    while (recent->devices[count])
+        count++;
+    wr_figure *devices = calloc(count * WR_DEVICE_FIGURES + 1, sizeof *devices);
+    if (!devices)
+        return wr_fail_memory(err);
+    task[WR_ENERGY].mean = recent->mean_power_watts;
+    task[WR_JOB_CPU].mean = (now->job.cpu_seconds - before->job.cpu_seconds) / recent->duration_seconds;
+    task[WR_JOB_MEMORY].mean = NAN;
+    task[WR_HOST_CPU].mean = 100 * (host->cpu_busy_seconds - before->host.cpu_busy_seconds) /
+                             (host->cpu_total_seconds - before->host.cpu_total_seconds);
+    task[WR_HOST_MEMORY].mean = 100 * (1 - host->memory_available_bytes / host->memory_total_bytes);
+    for (size_t i = 0; i < count; i++) {
+        wr_figure *figures = devices + i * WR_DEVICE_FIGURES;
+
+        figures[WR_DEVICE_ENERGY].mean = recent->devices[i]->mean_power_watts;
+        figures[WR_DEVICE_UTILIZATION].mean = recent->devices[i]->mean_utilization_pct;
+        figures[WR_DEVICE_MEMORY].mean = recent->devices[i]->mean_memory_used_gb;
+        figures[WR_DEVICE_TEMPERATURE].mean = recent->devices[i]->mean_temperature_c;
+    }
+    wattrun_status status =
+        wr_tape_add(tape, tape->last + 1, &(wr_stretch){.task = task, .devices = devices, .device_count = count}, err);
+    free(devices);
+    return status;
+}
+
+static wattrun_status take_recent(wattrun_watch *watch, wattrun_error *err)
+{
+    wr_machine *machine = watch->machine;
+    wr_observation before = machine->figures.last, now = observe(machine);
+    wattrun_window *next;
+    wattrun_sample *recent;
+
+    WR_TRY(wattrun_window_begin(machine->meter, &next, err));
+    wattrun_status status = wattrun_window_end(machine->recent, 0, &recent, err);
+    machine->recent = next;
+    wr_system_figures_add(&machine->figures, &now);
+    WR_TRY(status);
+    watch->slot_seconds = recent->duration_seconds;
+    status = add_levels(&watch->tasks->tape, recent, &before, &now, err);
+    wattrun_sample_free(recent);
+    return status;
+}
+
+static wattrun_status make_journal(wr_machine *machine, wattrun_value **out, wattrun_error *err)
+{
+    wattrun_value *journal, *totals;
+    wattrun_sample *whole;
+
+    WR_TRY(wattrun_window_peek(machine->whole, &whole, err));
+    wattrun_status status = wattrun_sample_to_value(whole, &totals, err);
+    wattrun_sample_free(whole);
+    WR_TRY(status);
+    wr_map_set(totals, "system", wr_system_figures_value(&machine->figures));
+    journal = wr_map();
+    wr_map_set(journal, "host", wr_string(machine->host));
+    wr_set_number(journal, "start_unix_seconds", machine->start_unix_seconds);
+    wr_map_set(journal, "live", wr_bool(true));
+    wr_map_set(journal, "totals", totals);
+    return wr_value_finish(journal, out, err);
+}
+
+wattrun_status wr_follow_machine(wattrun_watch *watch, wattrun_value **record, wattrun_error *err)
+{
+    wr_watched *task = watch->count > 0 ? watch->tasks : wr_watched_add(watch, 0);
+    wattrun_value *journal;
+
+    *record = NULL;
+    if (!task)
+        return wr_fail_memory(err);
+    task->tape.is_live = true;
+    WR_TRY(take_recent(watch, err));
+    WR_TRY(make_journal(watch->machine, &journal, err));
+    wattrun_value_free(task->journal);
+    task->journal = journal;
+
+    wattrun_value *made = wr_record_new(NULL);
+    wr_record_put(made, NULL, wr_value_copy(journal));
+    return wr_value_finish(made, record, err);
+}
+
+void wr_machine_close(wr_machine *machine)
+{
+    if (!machine)
+        return;
+    wattrun_meter_close(machine->meter);
+    wattrun_system_close(machine->system);
+    free(machine);
+}
