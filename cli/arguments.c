@@ -20,6 +20,33 @@ static const cli_option *find_option(const cli_command *command, const char *nam
     return NULL;
 }
 
+static bool is_one_of(const char *text, const char *choices)
+{
+    for (size_t length; *choices; choices += length + (choices[length] == '|')) {
+        length = strcspn(choices, "|");
+        if (length == strlen(text) && strncmp(choices, text, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* For the options of a Hydra application, and keys written as options. NULL for any other. */
+static const char *advice_for_hydra_user(const char *name)
+{
+    static const char *const answers[][2] = {
+        {"config-path|cp|cd", "Here that is --config-dir."},
+        {"cn", "Here that is --config-name."},
+        {"multirun|m", "There are no sweeps: start a run for each value."},
+        {"cfg", "'wattrun compose' prints a config."},
+    };
+
+    for (size_t i = 0; i < sizeof answers / sizeof *answers; i++) {
+        if (is_one_of(name, answers[i][0]))
+            return answers[i][1];
+    }
+    return strchr(name, '.') ? "An override has no dashes: KEY=VALUE." : NULL;
+}
+
 static void complain_of_unknown(const cli_command *command, const char *word, const char *name)
 {
     const char *names[MOST_OPTIONS] = {"help"};
@@ -31,21 +58,14 @@ static void complain_of_unknown(const cli_command *command, const char *word, co
     }
     const char *nearest = wattrun_suggest(name, names, count);
     int length = (int)strcspn(word, "=");
-    if (nearest)
+    const char *advice = find_option(command, "config-name") ? advice_for_hydra_user(name) : NULL;
+    if (advice)
+        cli_complain("unknown option '%.*s'. %s", length, word, advice);
+    else if (nearest)
         cli_complain("unknown option '%.*s'. Did you mean '--%s'?", length, word, nearest);
     else
         cli_complain("unknown option '%.*s'.%s See 'wattrun %s --help'.", length, word,
                      command->job == CLI_NO_JOB ? "" : " The job's own options go after '--'.", command->name);
-}
-
-static bool is_one_of(const char *text, const char *choices)
-{
-    for (size_t length; *choices; choices += length + (choices[length] == '|')) {
-        length = strcspn(choices, "|");
-        if (length == strlen(text) && strncmp(choices, text, length) == 0)
-            return true;
-    }
-    return false;
 }
 
 static bool read_number(cli_given *given)
@@ -107,13 +127,24 @@ static size_t read_option(const cli_command *command, char **words, cli_given *g
     return !read_value(given) ? 0 : equals ? 1 : 2;
 }
 
+/* The first of the operands that should be overrides, and is not. */
+static const char *stray_word(const cli_arguments *arguments)
+{
+    for (size_t i = arguments->command->least_operands; i < arguments->operand_count; i++) {
+        if (!strchr(arguments->operands[i], '=') && arguments->operands[i][0] != '~')
+            return arguments->operands[i];
+    }
+    return NULL;
+}
+
 static bool is_complete(const cli_arguments *arguments)
 {
     const cli_command *command = arguments->command;
-    const char *first = arguments->operands[0];
+    const char *stray = command->job != CLI_NO_JOB && !arguments->job ? stray_word(arguments) : NULL;
 
-    if (command->job == CLI_REQUIRED_JOB && !arguments->job && first && !strchr(first, '='))
-        cli_complain("the job's command goes after '--', as in: wattrun %s -- %s ...", command->name, first);
+    if (stray)
+        cli_complain("the job's command goes after '--', as in: wattrun %s%s -- %s ...", command->name,
+                     command->least_operands > 0 ? " RUN" : "", stray);
     else if (arguments->job ? !arguments->job[0] : command->job == CLI_REQUIRED_JOB)
         cli_complain("no command to run. Usage: wattrun %s %s", command->name, command->usage);
     else if (arguments->operand_count < command->least_operands)

@@ -214,6 +214,18 @@ static wattrun_status apply_overrides(composition *c)
     return WATTRUN_OK;
 }
 
+/* A recipe that is named by its path looks for its groups in the working folder. */
+static wattrun_status expand_defaults(composition *c, wr_layer **layer)
+{
+    const char *name = c->options.config_name, *slash = name ? strrchr(name, '/') : NULL;
+    wattrun_status status = wr_defaults_expand(&c->choices, name, layer, c->err);
+
+    if (status != WATTRUN_OK && status != WATTRUN_ERROR_MEMORY && slash && !c->options.config_dir)
+        wr_error_append(c->err, ". If %.*s holds all the recipes, give it as the config folder, and '%s' as the name",
+                        (int)(slash - name), name, slash + 1);
+    return status;
+}
+
 static wattrun_status run(composition *c)
 {
     const char *folder = c->options.config_dir && *c->options.config_dir ? c->options.config_dir : ".";
@@ -224,7 +236,7 @@ static wattrun_status run(composition *c)
     WR_TRY(wr_overrides_parse(c->recipe, c->options.overrides, c->options.override_count, &c->overrides, c->err));
     WR_TRY(extend_search_path(c));
     WR_TRY(wr_choices_open(&c->choices, &c->repository, &c->overrides, c->err));
-    WR_TRY(wr_defaults_expand(&c->choices, c->options.config_name, &layer, c->err));
+    WR_TRY(expand_defaults(c, &layer));
     for (; layer; layer = layer->next)
         WR_TRY(merge_layer(c, layer));
     WR_TRY(apply_overrides(c));

@@ -1,4 +1,6 @@
 /* Says why an entry of a defaults list leads nowhere, and what may have been meant. */
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -75,6 +77,20 @@ static void set_primary_not_found(wr_repository *repository, const char *path, w
     free(folder);
 }
 
+static void suggest_usual_folder(wr_repository *repository, const char *path, wattrun_error *err)
+{
+    static const char *const folders[] = {"conf", "configs", "config", "recipes"};
+    const char *top = repository->locations[0].path;
+
+    for (size_t i = 0; i < WR_COUNT(folders); i++) {
+        char file[PATH_MAX];
+
+        snprintf(file, sizeof file, "%s/%s/%s%s", top, folders[i], path, strstr(path, ".yaml") ? "" : ".yaml");
+        if (wr_is_file(file))
+            wr_error_append(err, ". It is in the folder '%s' there: give that as the config folder", folders[i]);
+    }
+}
+
 wattrun_status wr_default_not_found(wr_repository *repository, const wr_default *entry, wattrun_error *err)
 {
     wr_pool *pool = &repository->pool;
@@ -95,6 +111,8 @@ wattrun_status wr_default_not_found(wr_repository *repository, const wr_default 
         wr_error_append(err, ". A .yml file is read only where there is no .yaml of the same name");
     else if (!append_absolute_form(repository, entry, err))
         append_options(repository, group, name, err);
+    if (entry->is_primary)
+        suggest_usual_folder(repository, path, err);
     if (is_hydras)
         append_plugin_advice(group, err);
     else if (unreadable)

@@ -22,7 +22,11 @@ static wattrun_status unexpected(const parser *p, const char *expected)
 static wattrun_status unexpected_in_value(const parser *p, const char *expected)
 {
     unexpected(p, expected);
-    wr_error_append(p->err, ". Text with special characters needs quotes that reach wattrun: \"key='text'\"");
+    if (strstr(p->start, "{wattrun."))
+        wr_error_append(p->err, ". {wattrun...} is filled in after '--' only. In an override, write "
+                                "${oc.env:WATTRUN_RUN_DIR} and its like, in single quotes");
+    else
+        wr_error_append(p->err, ". Text with special characters needs quotes that reach wattrun: \"key='text'\"");
     return WATTRUN_ERROR_INVALID;
 }
 

@@ -1,6 +1,7 @@
 /* Copies a tree with every interpolation followed. */
 #include <string.h>
 
+#include "base/hash.h"
 #include "recipe/evaluate.h"
 #include "recipe/messages.h"
 #include "recipe/path.h"
@@ -9,6 +10,7 @@ typedef struct resolution {
     wattrun_recipe *recipe;
     unsigned flags;
     size_t warnings;
+    uint64_t said[WR_MOST_WARNINGS]; /* hashes: the keys that lead to one broken value all give its message */
     wattrun_error *err;
 } resolution;
 
@@ -109,9 +111,15 @@ static __attribute__((noinline)) void warn(resolution *r, const trail *t, const 
 {
     wattrun_value *copy = NULL;
     wattrun_error reason;
+    size_t earlier = r->warnings++, same = 0;
 
-    if (r->warnings++ < WR_MOST_WARNINGS && attempt(r, t, value, &reason, &copy) != WATTRUN_OK)
-        wr_log(&r->recipe->logger, WATTRUN_LOG_WARNING, "%s. It is left as written", reason.message);
+    if (earlier < WR_MOST_WARNINGS && attempt(r, t, value, &reason, &copy) != WATTRUN_OK) {
+        r->said[earlier] = wr_hash(reason.message, strlen(reason.message));
+        while (r->said[same] != r->said[earlier])
+            same++;
+        if (same == earlier)
+            wr_log(&r->recipe->logger, WATTRUN_LOG_WARNING, "%s. It is left as written", reason.message);
+    }
     wattrun_value_free(copy);
 }
 
@@ -154,7 +162,7 @@ static wattrun_status copy_item(resolution *r, const trail *t, const wattrun_val
 wattrun_status wr_resolve(wattrun_recipe *recipe, const wattrun_value *value, unsigned flags, wattrun_value **out,
                           wattrun_error *err)
 {
-    resolution r = {recipe, flags, 0, err};
+    resolution r = {recipe, flags, .err = err};
     bool was_secret = recipe->evaluation.secret;
     /* Called for a resolver, the whole copy is extra. */
     trail top = {.secret = was_secret, .linked = recipe->evaluation.depth > 0};

@@ -191,6 +191,8 @@ static wattrun_status supervise(attempt *self, wattrun_error *err)
         .stall_seconds = options->stall_timeout_seconds,
         .pulse_path = self->pulse_path,
         .peers_outlive_failure = wr_is_launcher(&run->task.launcher, "slurm"),
+        .needs_config =
+            self->config && options->override_count > 0 && !wr_command_takes_config_values(options->command),
         .logger = run->logger,
         .disk_logger = {log_first_disk_failure, run},
     };
@@ -237,6 +239,28 @@ static void tell_failure(const wr_run *run)
     wr_buffer_free(&text);
 }
 
+/* The record would say one thing, and the job do another or nothing. */
+static void warn_of_late_override(const attempt *self)
+{
+    const wr_run *run = self->run;
+
+    for (const char *const *word = run->options.command + 1; *word; word++) {
+        const wattrun_value *value;
+        char key[256];
+
+        wr_text_copy(key, sizeof key, *word);
+        key[strcspn(key, "=")] = '\0';
+        if (!*key || (*word)[strlen(key)] != '=' || strstr(*word, "{wattrun.") || wr_text_starts_with(key, "hydra.") ||
+            wattrun_recipe_get(self->config, NULL, key, &value, NULL) != WATTRUN_OK)
+            continue;
+        wr_log(&run->logger, WATTRUN_LOG_WARNING,
+               "%s=... goes to the job as an argument, and is not in the config that is recorded. To override the "
+               "recipe, put it before '--'.",
+               key);
+        return;
+    }
+}
+
 static wattrun_status make_attempt(attempt *self, wattrun_error *err)
 {
     wr_run *run = self->run;
@@ -244,6 +268,8 @@ static wattrun_status make_attempt(attempt *self, wattrun_error *err)
     WR_TRY(prepare_command(self, run->folder, &run->place, run->logger, err));
     if (self->config)
         WR_TRY(wr_write_job_config(self->config, run->scratch.paths[WR_SCRATCH_CONFIG], &self->resolved, err));
+    if (self->config && run->task.number == 0 && run->place.restart_count == 0)
+        warn_of_late_override(self);
     WR_TRY(prepare_ranks(self, err));
     WR_TRY(open_record(self, err));
     wr_run_open_log(run);

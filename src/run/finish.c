@@ -189,6 +189,10 @@ wattrun_status wr_run_finish(wr_run *run, wattrun_value **summary, wattrun_error
         wr_warn(wr_map_get(*summary, "warnings"), "reader_stalled",
                 "the last of the job's output was not passed on, since nothing was reading it%s.",
                 run->folder ? ". The run's logs have it" : "");
+    if (run->ending.left_running)
+        wr_warn(wr_map_get(*summary, "warnings"), "left_running",
+                "the job left processes running, and what they use from now on is not in these figures. To meter them, "
+                "have the job wait for them.");
     log_warnings(run, wattrun_value_get(*summary, "warnings"));
     if (run->task.number == 0) {
         if (run->options.json_path)

@@ -62,6 +62,11 @@ static wattrun_status return_to_working_folder(wr_run *run, wattrun_error *err)
         wr_get_string(run->saved, "working_folder", wr_get_string(wattrun_value_get(hydra, "runtime"), "cwd", ""));
 
     run->changes_folder = *saved == '/' && wr_is_folder(saved) && strcmp(saved, run->working_folder) != 0;
+    if (run->changes_folder && run->task.number == 0)
+        wr_log(&run->logger, WATTRUN_LOG_INFO, "the job runs in %s, as it did before", saved);
+    else if (*saved == '/' && !wr_is_folder(saved) && run->task.number == 0)
+        wr_log(&run->logger, WATTRUN_LOG_WARNING, "the job ran in %s, which is gone, so it now runs in %s", saved,
+               run->working_folder);
     return run->changes_folder ? set_text(&run->working_folder, saved, strlen(saved), err) : WATTRUN_OK;
 }
 

@@ -101,3 +101,10 @@ wattrun_status wr_fill_placeholders(const wr_placeholders *values, const char *c
         wr_read_variables_for_file(values->config, values->environment, values->starts_ranks);
     return status;
 }
+
+bool wr_command_takes_config_values(const char *const *command)
+{
+    while (*command && !strstr(*command, OPENING CONFIG_KEY))
+        command++;
+    return *command != NULL;
+}

@@ -148,6 +148,8 @@ typedef struct wr_placeholders {
 wattrun_status wr_fill_placeholders(const wr_placeholders *values, const char *const *command, wr_names *filled,
                                     wattrun_error *err);
 
+bool wr_command_takes_config_values(const char *const *command);
+
 /* folder.c */
 /* Finds the run to resume, and what it saved. */
 wattrun_status wr_run_find_saved(wr_run *run, const char *which, wattrun_error *err);

@@ -179,6 +179,8 @@ wattrun_status wr_try_candidate(void *context, size_t index, int round, wattrun_
         .inherited = &host->inherited,
         .prepare = prepare,
         .context = &self,
+        .needs_config =
+            chooser->candidates[index].overrides.count > 0 && !wr_command_takes_config_values(chooser->options.command),
     };
     wattrun_value *summary;
     wattrun_error nonsense;

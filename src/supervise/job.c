@@ -95,6 +95,10 @@ static void end_stragglers(wr_watch *watch)
     watch_while(watch, has_stragglers, STRAGGLER_SECONDS, INFINITY);
     if (has_stragglers(watch)) {
         wr_family_signal_all(&watch->family, SIGTERM);
+        if (watch->ending->outcome == WR_SUCCEEDED && watch->family.tree.count > 0)
+            wr_warn(watch->account.warnings, "left_running",
+                    "the job left processes running, which were ended. If they had work to finish, have the job wait "
+                    "for them.");
         wr_family_signal_all(&watch->family, SIGCONT);
         watch_while(watch, has_stragglers, fmin(STRAGGLER_GRACE_SECONDS, watch->job->grace_seconds), INFINITY);
     }
@@ -102,6 +106,32 @@ static void end_stragglers(wr_watch *watch)
         wr_family_signal_all(&watch->family, SIGKILL);
         watch_while(watch, has_stragglers, SWEEP_SECONDS, INFINITY);
     }
+}
+
+/* For a job whose stragglers are let be. The metering is over, so this wait is in no figure. */
+static bool has_left_any_running(wr_watch *watch)
+{
+    double until = wr_monotonic_seconds() + STRAGGLER_SECONDS;
+
+    do {
+        wr_watch_step(watch);
+        wr_family_cpu_seconds(&watch->family);
+    } while (watch->family.tree.count > 0 && wr_monotonic_seconds() < until &&
+             !wr_pause(watch->signals, PEER_LOOK_SECONDS));
+    return watch->family.tree.count > 0;
+}
+
+static void remove_config(wr_watch *watch)
+{
+    const wr_scratch *scratch = watch->job->scratch;
+
+    if (watch->minds_config && watch->ending->outcome == WR_SUCCEEDED && !wr_scratch_config_was_read(scratch))
+        wr_warn(watch->account.warnings, "config_unread",
+                "the job never read WATTRUN_CONFIG, so the overrides may have had no effect. Give a @hydra.main script "
+                "the arguments --config-path {wattrun.config_dir} --config-name config.");
+    /* It may hold secrets, and from here on no guardian would remove it if we were killed. */
+    if (scratch->paths[WR_SCRATCH_CONFIG])
+        unlink(scratch->paths[WR_SCRATCH_CONFIG]);
 }
 
 static bool has_working_peers(wr_watch *watch)
@@ -165,6 +195,7 @@ static wattrun_status start(wr_watch *watch, const wr_account_options *accountin
     int no_input = wr_fd_keep(open("/dev/null", O_RDONLY | O_CLOEXEC));
     wattrun_status status = prepare(watch, no_input, err);
 
+    watch->minds_config = watch->job->needs_config && wr_scratch_mind_config(watch->job->scratch);
     if (status == WATTRUN_OK)
         status = wr_account_open(&watch->account, accounting, &watch->family, err);
     watch->began_at = wr_monotonic_seconds();
@@ -220,9 +251,7 @@ static void see_through(wr_watch *watch)
     watch_while(watch, has_ranks, INFINITY, INFINITY);
     wr_watch_judge(watch);
     end_stragglers(watch);
-    /* It may hold secrets, and from here on no guardian would remove it if we were killed. */
-    if (watch->job->scratch->paths[WR_SCRATCH_CONFIG])
-        unlink(watch->job->scratch->paths[WR_SCRATCH_CONFIG]);
+    remove_config(watch);
     wr_account_end_job(&watch->account);
     meter_for_peers(watch);
     wr_account_settle(&watch->account);
@@ -232,6 +261,8 @@ static void see_through(wr_watch *watch)
         wr_watch_judge(watch);
     wr_journal_end(watch->account.options.journal, ending->outcome, ending->exit_code,
                    ending->message[0] ? ending->message : NULL);
+    ending->left_running =
+        watch->job->guard != WR_GUARD_SWEEP && ending->outcome == WR_SUCCEEDED && has_left_any_running(watch);
     /* Last, since it waits for our own reader, and the job's energy must not. */
     if (watch->output) {
         finish_output(watch);

@@ -30,6 +30,7 @@ typedef struct wr_job {
     double stall_seconds, limit_seconds; /* 0 for none */
     const char *pulse_path;              /* see wr_pulse */
     bool peers_outlive_failure;          /* the launcher lets the other tasks go on when this one fails */
+    bool needs_config;                   /* overrides reach it through its config file alone */
     wr_logger logger;
     wr_logger disk_logger; /* is told once if a log cannot be written */
 } wr_job;
@@ -43,6 +44,7 @@ typedef struct wr_ending {
     bool was_killed;       /* the first rank to fail, by a signal */
     bool timed_out;        /* by either limit */
     bool left_output;      /* some was not passed on, since our own reader had stalled */
+    bool left_running;     /* it had no guardian to end what outlived it, and something did */
     char message[512];     /* what went wrong, in a line; empty after success */
     wr_buffer error_lines; /* the last of the rank that failed, unless its output was inherited */
     wr_buffer output_line; /* the first rank's last, if its output was kept */

@@ -134,3 +134,27 @@ void wr_scratch_close(wr_scratch *scratch)
         free(scratch->paths[i]);
     *scratch = (wr_scratch){0};
 }
+
+/* Even a file system that seldom notes reads does so for a file last read before it was written. */
+static const struct timespec NEVER_READ[2] = {{.tv_sec = 1}, {.tv_nsec = UTIME_OMIT}};
+
+bool wr_scratch_config_was_read(const wr_scratch *scratch)
+{
+    struct stat info;
+
+    return stat(scratch->paths[WR_SCRATCH_CONFIG], &info) != 0 || info.st_atime != NEVER_READ[0].tv_sec;
+}
+
+bool wr_scratch_mind_config(const wr_scratch *scratch)
+{
+    const char *path = scratch->paths[WR_SCRATCH_CONFIG];
+    int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    char byte;
+
+    if (fd < 0)
+        return false;
+    bool notes_reads = futimens(fd, NEVER_READ) == 0 && read(fd, &byte, 1) == 1 &&
+                       wr_scratch_config_was_read(scratch) && futimens(fd, NEVER_READ) == 0;
+    close(fd);
+    return notes_reads;
+}

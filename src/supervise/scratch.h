@@ -26,4 +26,8 @@ void wr_scratch_close(wr_scratch *scratch);
 /* As rm -r, without following links. */
 void wr_remove_tree(const char *path);
 
+/* Call before the job starts. False if the file system does not note when the config is read. */
+bool wr_scratch_mind_config(const wr_scratch *scratch);
+bool wr_scratch_config_was_read(const wr_scratch *scratch);
+
 #endif

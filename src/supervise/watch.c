@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/number.h"
+#include "base/text.h"
 #include "report/quantity.h"
 
 /* Tools such as timeout signal a process and then its group. That is one request, not two. */
@@ -158,6 +160,15 @@ static void note_failure(wr_watch *watch, size_t child, int exit_code, const cha
     va_end(arguments);
 }
 
+static const char *advice_on(const char *program, int failure)
+{
+    if (failure == ENOENT && program[strcspn(program, " /=")] == '=')
+        return ". To set a variable, put 'env' first";
+    if (failure == ENOENT && strchr(program, ' '))
+        return ". Give the command without quotes, or put 'sh -c' before them";
+    return failure == EACCES && wr_text_ends_with(program, ".py") ? ". Put 'python' before a script" : "";
+}
+
 static void on_failed_start(wr_watch *watch, const wr_event *event)
 {
     bool is_missing = event->code == ENOENT || event->code == ENOTDIR;
@@ -166,8 +177,9 @@ static void on_failed_start(wr_watch *watch, const wr_event *event)
                                                         : EXIT_NOT_RUNNABLE;
     char reason[128];
 
-    note_failure(watch, event->index, exit_code, "cannot run '%.300s': %s", watch->job->command[0],
-                 exit_code == EXIT_NOT_FOUND ? "command not found" : wr_errno_text(event->code, reason, sizeof reason));
+    note_failure(watch, event->index, exit_code, "cannot run '%.300s': %s%s", watch->job->command[0],
+                 exit_code == EXIT_NOT_FOUND ? "command not found" : wr_errno_text(event->code, reason, sizeof reason),
+                 advice_on(watch->job->command[0], event->code));
     watch->ending->never_ran = true;
     watch->running -= watch->job->rank_count - event->index;
     end_job(watch);

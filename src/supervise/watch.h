@@ -18,7 +18,7 @@ typedef struct wr_watch {
     double began_at, started_at; /* the second is infinite until the ranks are running */
     size_t running;
     double kill_at; /* infinite until the job is being ended */
-    bool is_ending, is_stopped, wants_suspend, has_warned_of_log;
+    bool is_ending, is_stopped, wants_suspend, has_warned_of_log, minds_config;
     double stop_signal_at, continued_at;
     size_t failed_child;
     double failed_at; /* 0 if nothing has */
