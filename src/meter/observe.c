@@ -14,6 +14,20 @@ enum {
     MOST_IMPLAUSIBLE_STEPS = 4
 };
 
+/* What was seen before a long stop says nothing of what was drawn during it. */
+static double most_unseen_watts(const wr_track *track, double seconds)
+{
+    static const double largest[WR_COMPONENT_COUNT] = {
+        [WR_COMPONENT_CPU] = 600, [WR_COMPONENT_GPU] = 1000,   [WR_COMPONENT_DRAM] = 200,
+        [WR_COMPONENT_ANE] = 50,  [WR_COMPONENT_OTHER] = 1000,
+    };
+    bool has_limit = fmax(track->sensor.max_watts, track->gauges[WR_GAUGE_POWER_LIMIT_WATTS]) > 0;
+
+    if (has_limit || seconds <= LONGEST_GENEROUS_WRAP_SECONDS)
+        return wr_track_ceiling_watts(track);
+    return fmax(wr_track_ceiling_watts(track), largest[track->sensor.component]);
+}
+
 /* How far the counter went to reach `count`. False if it cannot have: it was reset, or is talking nonsense. */
 static bool plausible_step(const wr_track *track, uint64_t count, double now, uint64_t *step)
 {
@@ -27,7 +41,7 @@ static bool plausible_step(const wr_track *track, uint64_t count, double now, ui
     double most_watts = fmax(LEAST_IMPLAUSIBLE_WATTS, 4 * track->sensor.max_watts);
     /* After a long silence a reset would pass for a wrap under that generous limit. */
     if (count < counter->value && seconds > LONGEST_GENEROUS_WRAP_SECONDS)
-        most_watts = 2 * wr_track_ceiling_watts(track);
+        most_watts = fmax(2 * wr_track_ceiling_watts(track), most_unseen_watts(track, now - counter->seen_at));
     return (double)*step * track->sensor.joules_per_count <= most_watts * (seconds + 1);
 }
 
@@ -36,8 +50,8 @@ static void doubt_unseen_wraps(wr_track *track, uint64_t step, double now)
 {
     double range_joules =
         fmax((double)track->sensor.count_range * track->sensor.joules_per_count, track->sensor.hidden_range_joules);
-    double unseen_joules =
-        wr_track_ceiling_watts(track) * (now - track->counter.seen_at) - (double)step * track->sensor.joules_per_count;
+    double seconds = now - track->counter.seen_at;
+    double unseen_joules = most_unseen_watts(track, seconds) * seconds - (double)step * track->sensor.joules_per_count;
 
     if (range_joules > 0 && unseen_joules >= range_joules) {
         track->counter.doubt_joules += floor(unseen_joules / range_joules) * range_joules;

@@ -236,6 +236,29 @@ static void a_stop_loses_nothing_of_a_wide_counter(void **state)
     }
 }
 
+/* An AMD socket's counter wraps at 65.5 kJ, and it states no power limit. */
+static void wraps_hidden_by_a_load_that_rose_during_a_stop_are_bounded(void **state)
+{
+    static const double stops[] = {30, 100, 170, 300, 1000, 86400};
+    rig *bench = *state;
+
+    rig_add_socket(bench, 0, 65532.610987);
+    /* Three times each, to meet the counter at other points of its range. */
+    for (size_t i = 0; i < 3 * WR_COUNT(stops); i++) {
+        rig_open(bench, NULL);
+        rig_window begun = rig_begin(bench);
+        rig_wait(bench, 2);
+        sim_set_watts(bench->machine, "cpu0", 400);
+        rig_stall(bench, stops[i / 3]);
+        sim_set_watts(bench->machine, "cpu0", 40);
+        rig_wait(bench, 2);
+        double truth = rig_end(bench, begun, WATTRUN_SETTLE);
+        assert_energy(bench->sample, truth, stops[i / 3] <= 100 ? 0.001 : 1);
+        if (stops[i / 3] > 100)
+            assert_warning(bench->sample, "sampling_gap", "stopped");
+    }
+}
+
 static void a_stop_is_a_flagged_gap_in_power_readings(void **state)
 {
     static const double stops[] = {0.8, 2.5, 10, 3600};
@@ -275,6 +298,7 @@ int main(void)
         rig_test(a_load_in_step_with_a_partly_blind_sensor_does_not_cost_the_counter),
         rig_test(rare_power_readings_do_not_cost_the_counter),
         rig_test(a_stop_loses_nothing_of_a_wide_counter),
+        rig_test(wraps_hidden_by_a_load_that_rose_during_a_stop_are_bounded),
         rig_test(a_stop_is_a_flagged_gap_in_power_readings),
     };
 
