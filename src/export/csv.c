@@ -1,4 +1,4 @@
-/* Tables as RFC 4180 has them. In each, a column of joules adds up to the summary's figure. */
+/* Tables quoted as in RFC 4180. In each, a column of joules adds up to the summary's figure. */
 #include <math.h>
 #include <string.h>
 

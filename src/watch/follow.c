@@ -9,7 +9,8 @@
 
 enum {
     /* Of a longer journal only the end is read. Each further task gets a smaller share. */
-    MOST_BYTES_AT_OPENING = 16 << 20
+    LONGEST_TAIL_BYTES = 16 << 20,
+    SHORTEST_TAIL_BYTES = 64 << 10,
 };
 
 static const double LAST_SLOT = 1e15;
@@ -22,7 +23,7 @@ static wattrun_status open_task(wattrun_watch *watch, int attempt, const char *p
 
     for (size_t i = 0; i < watch->count; i++)
         rivals += watch->tasks[i].attempt == attempt;
-    WR_TRY(wr_trace_open(path, MOST_BYTES_AT_OPENING / (1 + rivals), &trace, err));
+    WR_TRY(wr_trace_open(path, SHORTEST_TAIL_BYTES + LONGEST_TAIL_BYTES / (1 + rivals) / (1 + rivals), &trace, err));
     wattrun_value *first_line = wr_trace_journal(trace);
     *out = first_line ? wr_watched_add(watch, attempt) : NULL;
     if (!*out) {

@@ -44,6 +44,9 @@ wattrun_status wr_tape_add(wr_tape *tape, int64_t slot, const wr_stretch *stretc
 
 bool wr_tape_level(const wr_tape *tape, size_t track, int64_t slot, double *level)
 {
+    *level = NAN;
+    if (tape->last == 0)
+        return tape->is_live;
     /* Tasks that end together may differ by a slot. */
     if (track >= tape->count || !tape->tracks[track].has_been_known || (!tape->is_live && slot > tape->last + 1))
         return false;

@@ -28,6 +28,11 @@ width: ${mul:${model.width},2}
         ("compare", "allocation", 23),
         ("report", "allocation", 53),
         ("report", "write", 1),
+        ("csv", "allocation", 13),
+        ("csv", "write", 1),
+        ("tensorboard", "allocation", 13),
+        ("tensorboard", "write", 1),
+        ("watch", "allocation", 13),
         ("run", "allocation", 61),
         ("run", "write", 1),
         ("choose", "allocation", 401),
@@ -47,7 +52,7 @@ def test_a_failure_is_clear_or_changes_nothing(scenario, kind, stride):
     command = [PROGRAMS / "fail_each", scenario, kind, os.environ.get("WATTRUN_FAIL_STRIDE", str(stride))]
     result = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     assert (result.returncode, result.stderr) == (0, "")
-    # A report is one write and one rename.
-    assert int(result.stdout) > (1 if (scenario, kind) == ("report", "write") else 5)
+    # A file is one write and one rename.
+    assert int(result.stdout) > (1 if kind == "write" and scenario in ("report", "csv", "tensorboard") else 5)
     assert list(Path().glob(".wattrun-*")) == []
     assert [path for path in Path("checkpoints").rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()] == []

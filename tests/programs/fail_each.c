@@ -5,6 +5,7 @@
  * The call must then either fail with a message or give its usual result. Under ASan it must not leak either. The
  * linker sends the library's calls here; those inside libyaml and json-c are not ours to test. */
 #include <errno.h>
+#include <inttypes.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@
 
 #include "base/buffer.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "value/documents.h"
 
 static atomic_long countdown;
@@ -61,7 +63,7 @@ ssize_t __wrap_write(int fd, const void *bytes, size_t length)
     return -1;
 }
 
-static const char *const OVERRIDES[] = {"model=large", "+extra={a:[1,2]}", "lr=0.5", "~gone"};
+static const char *const OVERRIDES[] = {"model=large", "+extra={a:[1,2]}", "lr=0.5", "~gone", NULL};
 
 static wattrun_status as_text(wattrun_status status, wattrun_value **value, char **text, wattrun_error *err)
 {
@@ -73,8 +75,7 @@ static wattrun_status as_text(wattrun_status status, wattrun_value **value, char
 
 static wattrun_status compose(char **text, wattrun_error *err)
 {
-    wattrun_recipe_options options = {sizeof options,       "conf", "main", OVERRIDES, WR_COUNT(OVERRIDES),
-                                      .now_unix_seconds = 1};
+    wattrun_recipe_options options = {sizeof options, "conf", "main", OVERRIDES, .now_unix_seconds = 1};
     wattrun_value *resolved;
     wattrun_recipe *recipe;
 
@@ -115,9 +116,13 @@ static wattrun_status run(char **text, wattrun_error *err)
 {
     static const char *const command[] = {
         "sh", "-c", "echo $0 $1 $WATTRUN_ATTEMPT > ran", "{wattrun.cfg.lr}", "{wattrun.cfg.api_key}", NULL};
-    wattrun_run_options options = {sizeof options,         command,
-                                   .config_dir = "conf",   .config_name = "main",
-                                   .overrides = OVERRIDES, .override_count = WR_COUNT(OVERRIDES)};
+    wattrun_run_options options = {sizeof options,
+                                   command,
+                                   .config_dir = "conf",
+                                   .config_name = "main",
+                                   .overrides = OVERRIDES,
+                                   .tensorboard = true,
+                                   .prometheus_path = "job.prom"};
     wattrun_value *summary;
     char line[64] = "";
     int exit_code;
@@ -178,6 +183,50 @@ static wattrun_status report(char **text, wattrun_error *err)
     return status;
 }
 
+/* After a failure there must be no file, and after success the usual one. */
+static wattrun_status export_as(const char *format, const char *path, const char *file, char **text, wattrun_error *err)
+{
+    wattrun_export_options options = {sizeof options, format, path};
+    wattrun_status status = wattrun_export("told", &options, NULL, err);
+    wr_buffer bytes = {0};
+
+    countdown = 0;
+    if (wr_file_read(file, SIZE_MAX / 2, &bytes, NULL) == WATTRUN_OK)
+        *text = wr_format("%" PRIx64, wr_hash(bytes.data, bytes.length));
+    wr_buffer_free(&bytes);
+    if (status != WATTRUN_OK && access(path, F_OK) == 0) {
+        fprintf(stderr, "a failure left %s\n", path);
+        exit(1);
+    }
+    remove(file);
+    remove(path);
+    return status;
+}
+
+static wattrun_status csv(char **text, wattrun_error *err)
+{
+    return export_as("csv", "told.csv", "told.csv", text, err);
+}
+
+static wattrun_status tensorboard(char **text, wattrun_error *err)
+{
+    return export_as("tensorboard", "board", "board/events.out.tfevents.1772374900.wattrun.0000", text, err);
+}
+
+static wattrun_status watch(char **text, wattrun_error *err)
+{
+    wattrun_value *reading;
+    wattrun_watch *watched;
+
+    WR_TRY(wattrun_watch_open("generated", &watched, err));
+    wattrun_status status = wattrun_watch_read(watched, 10, &reading, err);
+    if (status == WATTRUN_OK)
+        status = wattrun_render_watch(reading, NULL, text, err);
+    wattrun_value_free(reading);
+    wattrun_watch_close(watched);
+    return status;
+}
+
 static wattrun_status choose(char **text, wattrun_error *err)
 {
     static const char *const command[] = {"sh", "-c", "echo \"{\\\"times\\\": [$0]}\"", "{wattrun.cfg.lr}", NULL};
@@ -197,8 +246,9 @@ static wattrun_status choose(char **text, wattrun_error *err)
 static const struct scenario {
     const char *name;
     wattrun_status (*call)(char **text, wattrun_error *err);
-} SCENARIOS[] = {{"compose", compose}, {"run", run},       {"show", show},
-                 {"compare", compare}, {"report", report}, {"choose", choose}};
+} SCENARIOS[] = {{"compose", compose}, {"run", run},       {"show", show}, {"compare", compare},
+                 {"report", report},   {"choose", choose}, {"csv", csv},   {"tensorboard", tensorboard},
+                 {"watch", watch}};
 
 static int fail_each(const struct scenario *scenario, long stride)
 {
