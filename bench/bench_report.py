@@ -40,9 +40,10 @@ def measure(label: str, hosts: int, seconds: int) -> bool:
         kb, user, system = map(float, result.stderr.splitlines()[-1].split())
         page_mb = page.stat().st_size / 1e6
         check_chart(page, joules, hosts, seconds)
+        ratio = python_seconds(folder) / ours
         print(
             f"  {label:>10}: {record_mb:5.0f} MB to a page of {page_mb:.2f} MB in {ours:.2f} s"
-            f" ({user + system:.2f} s of CPU) and {kb / 1000:.1f} MB; {python_seconds(folder) / ours:.1f} times json's speed"
+            f" ({user + system:.2f} s of CPU) and {kb / 1000:.1f} MB; {ratio:.1f} times json's speed"
         )
         return page_mb < MOST_PAGE_MB and ours < MOST_SECONDS and kb / 1000 < MOST_MEMORY_MB
 

@@ -234,7 +234,7 @@ wattrun_status wr_journal_reader_open(const char *path, wr_journal_reader **out,
     return status;
 }
 
-wattrun_status wr_journal_reader_skip(wr_journal_reader *reader, size_t bytes, wattrun_error *err)
+static wattrun_status skip(wr_journal_reader *reader, size_t bytes, size_t kept_bytes, wattrun_error *err)
 {
     off_t start = wr_lines_tell(&reader->lines);
     int64_t damaged_lines = reader->damaged_lines;
@@ -242,7 +242,8 @@ wattrun_status wr_journal_reader_skip(wr_journal_reader *reader, size_t bytes, w
 
     if (fstat(reader->lines.fd, &info) != 0 || info.st_size <= start || (size_t)(info.st_size - start) <= bytes)
         return WATTRUN_OK;
-    for (off_t at = info.st_size; (at = wr_lines_find_last(&reader->lines, WR_TOTALS_LINE, at)) >= 0;) {
+    for (off_t at = info.st_size - (off_t)kept_bytes;
+         (at = wr_lines_find_last(&reader->lines, WR_TOTALS_LINE, at)) >= 0;) {
         step result;
 
         reader->has_new_columns = false;
@@ -254,6 +255,16 @@ wattrun_status wr_journal_reader_skip(wr_journal_reader *reader, size_t bytes, w
     }
     reader->damaged_lines = damaged_lines;
     return WATTRUN_OK;
+}
+
+wattrun_status wr_journal_reader_skip(wr_journal_reader *reader, size_t bytes, wattrun_error *err)
+{
+    return skip(reader, bytes, 0, err);
+}
+
+wattrun_status wr_journal_reader_keep_tail(wr_journal_reader *reader, size_t bytes, wattrun_error *err)
+{
+    return skip(reader, bytes, bytes, err);
 }
 
 /* The file's name repeats what matters most of a first line that was lost. */

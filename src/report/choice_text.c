@@ -40,6 +40,18 @@ static void add_result(wr_table *table, const wattrun_value *answer, size_t inde
     add_gain_cell(table, result, index == 0);
 }
 
+static const char *heading_of_unit_cost(const wattrun_value *answer)
+{
+    const char *objective = wr_get_string(answer, "objective", "");
+    bool is_estimated = wr_get_bool(answer, "estimated");
+
+    if (strcmp(objective, "time") == 0)
+        return "Time / ";
+    if (strcmp(objective, "energy") == 0)
+        return is_estimated ? "Est. energy / " : "Energy / ";
+    return is_estimated ? "Est. EDP / " : "EDP / ";
+}
+
 static void add_paragraph(wr_buffer *out, const wattrun_render_options *options, const char *text)
 {
     for (size_t length; *text; text += length + (text[length] == '\n')) {
@@ -63,7 +75,7 @@ wattrun_status wattrun_render_choice(const wattrun_value *answer, const wattrun_
     WR_TRY(wr_options_read(&chosen, sizeof chosen, options, err));
     if (wr_get_string(answer, "basis", NULL)) {
         wr_add_headings(&table, (const char *[]){"", "Candidate", "Trials", "Time", "Energy", "", NULL});
-        wr_table_add(&table, WR_DIM, "%s%s", unit ? "Each of " : "", unit ? unit : "");
+        wr_table_add(&table, WR_DIM, "%s%s", unit ? heading_of_unit_cost(answer) : "", unit ? unit : "");
         wr_add_headings(&table, (const char *[]){"Spread", "Gain", NULL});
         for (size_t i = 0; i < wattrun_value_count(wattrun_value_get(answer, "results")); i++)
             add_result(&table, answer, i);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include <wattrun/record.h>
 #include <wattrun/report.h>
@@ -414,6 +415,14 @@ wattrun_value *wr_compare(const wattrun_value *runs)
     return comparison;
 }
 
+static bool is_same_folder(const char *a, const char *b)
+{
+    struct stat of_a, of_b;
+
+    return a && b && stat(a, &of_a) == 0 && stat(b, &of_b) == 0 && of_a.st_dev == of_b.st_dev &&
+           of_a.st_ino == of_b.st_ino;
+}
+
 wattrun_status wr_check_runs(const char *const *folders, size_t count, size_t least, wattrun_error *err)
 {
     if (!folders || count < least)
@@ -422,6 +431,15 @@ wattrun_status wr_check_runs(const char *const *folders, size_t count, size_t le
         return wr_fail(err, WATTRUN_ERROR_LIMIT,
                        "at most %d runs fit side by side, not %zu. 'wattrun list' shows any number.", WATTRUN_MOST_RUNS,
                        count);
+    for (size_t i = 1; i < count; i++) {
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            if (is_same_folder(folders[earlier], folders[i]))
+                return wr_fail(err, WATTRUN_ERROR_ARGUMENT,
+                               "%s is given twice. An experiment's name means its latest run: for another, give its "
+                               "RUN_ id from 'wattrun list'.",
+                               folders[i]);
+        }
+    }
     return WATTRUN_OK;
 }
 

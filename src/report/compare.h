@@ -3,7 +3,7 @@
 
 #include "value/value.h"
 
-/* Refuses a count of runs below `least` or past WATTRUN_MOST_RUNS. */
+/* Refuses a count of runs below `least` or past WATTRUN_MOST_RUNS, and a run that is given twice. */
 wattrun_status wr_check_runs(const char *const *folders, size_t count, size_t least, wattrun_error *err);
 
 /* `runs` is a list of {summary, config}, with each config flat. NULL if memory ran out. */

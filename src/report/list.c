@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "record/folders.h"
 #include "report/summary.h"
 #include "value/documents.h"
@@ -58,6 +59,23 @@ static wattrun_status list_experiment(const char *experiment, const char *root, 
     return status;
 }
 
+/* Only if the root holds other runs. */
+static void warn_of_no_runs(const char *experiment, const char *root, wattrun_value *warnings)
+{
+    wr_suggestion nearest = {.word = experiment};
+    wr_names paths = {0};
+
+    if (wr_list_run_paths(root, &paths, NULL) == WATTRUN_OK && paths.count > 0) {
+        for (size_t i = 0; i < paths.count; i++) {
+            *strrchr(paths.items[i], '/') = '\0';
+            wr_suggestion_offer(&nearest, paths.items[i]);
+        }
+        wr_warn(warnings, "unknown_experiment", "'%.300s' has no run under %s.%s%s%s", experiment, root,
+                nearest.best ? " Did you mean '" : "", nearest.best ? nearest.best : "", nearest.best ? "'?" : "");
+    }
+    wr_names_free(&paths);
+}
+
 wattrun_status wattrun_list_runs(const char *experiment, const char *root, wattrun_value **out, wattrun_error *err)
 {
     wr_names paths = {0};
@@ -72,6 +90,8 @@ wattrun_status wattrun_list_runs(const char *experiment, const char *root, wattr
 
         for (size_t i = 0; i < paths.count; i++)
             add_run(top, paths.items[i], runs, warnings);
+        if (experiment && paths.count == 0)
+            warn_of_no_runs(experiment, top, warnings);
         wr_map_set(answer, "root", wr_string(top));
         wr_map_set(answer, "runs", runs);
         wr_map_set(answer, "warnings", warnings);

@@ -134,7 +134,7 @@ wattrun_status wattrun_render_runs(const wattrun_value *runs, const wattrun_rend
     WR_TRY(wr_options_read(&chosen, sizeof chosen, options, err));
     if (wattrun_value_count(list) > 0) {
         wr_add_headings(&table, (const char *[]){"Experiment", "Run", "Status", "Started", "Time", "Energy", "", NULL});
-    } else {
+    } else if (!wr_find_warning(wattrun_value_get(runs, "warnings"), "unknown_experiment")) {
         wr_buffer_add_text(&out, "No runs under ");
         wr_buffer_add_printable(&out, wr_get_string(runs, "root", ""));
         wr_buffer_add_char(&out, '\n');

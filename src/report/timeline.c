@@ -397,7 +397,9 @@ static void add_axis(wattrun_value *map, const wr_timeline *timeline)
         wr_set_count(attempt, "attempt", (double)i);
         wr_set_count(attempt, "first_bin", (double)part->first_bin);
         wr_set_number(attempt, "start_unix_seconds", part->start_unix_seconds);
-        wr_set_number(attempt, "pause_seconds", part->start_unix_seconds - ended_unix_seconds);
+        /* Unknown if a clock was set back. */
+        double pause = part->start_unix_seconds - ended_unix_seconds;
+        wr_set_number(attempt, "pause_seconds", pause >= 0 ? pause : NAN);
         wr_list_add(attempts, attempt);
         for (size_t bin = 0; bin < part->bin_count; bin++)
             wr_list_add(edges, wr_float(round((offset + bin_end(part, bin)) * 1e6) / 1e6));

@@ -331,7 +331,7 @@ wattrun_status wr_trace_catch_up(wr_trace *trace, const wr_stretch **stretch, wa
     return WATTRUN_OK;
 }
 
-static wattrun_status start(wr_trace *trace, const char *path, size_t skip_over_bytes, wattrun_error *err)
+static wattrun_status start(wr_trace *trace, const char *path, size_t tail_bytes, wattrun_error *err)
 {
     WR_TRY(wr_journal_reader_open(path, &trace->reader, err));
     wattrun_value *journal = wr_trace_journal(trace);
@@ -341,14 +341,14 @@ static wattrun_status start(wr_trace *trace, const char *path, size_t skip_over_
     wattrun_value_free(journal);
     trace->interval_seconds = interval > 0 ? interval : NAN;
     trace->watts_per_cpu = NAN;
-    trace->lacks_start = skip_over_bytes != SIZE_MAX;
-    return is_made ? wr_journal_reader_skip(trace->reader, skip_over_bytes, err) : wr_fail_memory(err);
+    trace->lacks_start = tail_bytes != SIZE_MAX;
+    return is_made ? wr_journal_reader_keep_tail(trace->reader, tail_bytes, err) : wr_fail_memory(err);
 }
 
-wattrun_status wr_trace_open(const char *path, size_t skip_over_bytes, wr_trace **out, wattrun_error *err)
+wattrun_status wr_trace_open(const char *path, size_t tail_bytes, wr_trace **out, wattrun_error *err)
 {
     wr_trace *trace = calloc(1, sizeof *trace);
-    wattrun_status status = trace ? start(trace, path, skip_over_bytes, err) : wr_fail_memory(err);
+    wattrun_status status = trace ? start(trace, path, tail_bytes, err) : wr_fail_memory(err);
 
     *out = status == WATTRUN_OK ? trace : NULL;
     if (!*out)

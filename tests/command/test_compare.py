@@ -142,3 +142,4 @@ def test_two_runs_are_needed(wattrun):
     Record().attempt().journal(totals(1))
     assert "run" in wattrun("compare", "trial", status=2).stderr
     assert "absent" in wattrun("compare", "trial", "absent", status=2).stderr
+    assert "is given twice" in wattrun("compare", "trial", RUN_ID, status=2).stderr

@@ -94,6 +94,12 @@ def test_a_host_with_a_wrong_clock_is_drawn_with_the_others(report, skew):
     assert report()["timeline"]["series"]["gpu_watts"] == [101] * 3
 
 
+def test_a_clock_that_was_set_back_gives_no_pause(report):
+    record = tell(Record().attempt(), 2, steady(gpu0=1))
+    tell(record.attempt(), 2, steady(gpu0=1), start_unix_seconds=START)
+    assert [attempt["pause_seconds"] for attempt in report()["timeline"]["attempts"]] == [None, None]
+
+
 def test_attempts_lie_end_to_end_and_gaps_and_spans_are_marked(report):
     def doing(second):
         return {"gpu0": 10 * second + 1, "span": "train" if second < 2 else None}
@@ -188,6 +194,7 @@ def test_absurd_numbers_in_a_journal_never_stop_the_report(wattrun):
     record = tell(Record().attempt(), 5, steady(gpu0=390, cpu0=50, cpus=1, span="s", tokens=3))
     sound = record.path.read_text()
     tell(record, 5, steady(gpu0=100, span="s"), host="n2")
+    tell(Record("other").attempt(), 2, steady(gpu0=1))
     (path,) = record.attempt_folder.glob("*n1.jsonl")
     absurd = ["0", "-1", "1e308", "-1e308", "1e-308", "1e12", "null", '"x"', "[]", "{}"]
     for _ in range(40):
@@ -199,7 +206,7 @@ def test_absurd_numbers_in_a_journal_never_stop_the_report(wattrun):
                 sound,
             )
         )
-        wattrun("report", "trial", "trial", "--output", "r.html")
+        wattrun("report", "trial", "other", "--output", "r.html")
         assert 1 <= len(page_data("r.html")["runs"][0]["timeline"]["edges_seconds"]) - 1 <= 901
 
 

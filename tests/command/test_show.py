@@ -309,6 +309,9 @@ def test_looking_creates_nothing(wattrun):
 def test_a_mistyped_name_gets_a_suggestion(wattrun):
     Record("baseline").attempt()
     assert "Did you mean 'baseline'?" in wattrun("show", "basline", status=2).stderr
+    listed = " ".join(wattrun("list", "basline").stdout.split())
+    assert listed.startswith("warning: 'basline' has no run under")
+    assert listed.endswith("Did you mean 'baseline'?")
 
 
 def test_list_gives_every_run_oldest_first(wattrun):

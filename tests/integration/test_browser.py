@@ -198,7 +198,7 @@ def test_several_runs_are_overlaid(view, wattrun):
         assert columns(page, "Config that differs") == {"Key": ["seed"], "a": ["1"], "b": ["2"], "c": ["absent"]}
 
 
-@pytest.mark.parametrize("runs", [["hostile"], ["hostile", "hostile"]])
+@pytest.mark.parametrize("runs", [["hostile"], ["plain", "hostile"]])
 def test_users_text_stays_text(view, runs):
     choice = {"device": HOSTILE, "reason": HOSTILE, "basis": "spans", "unit": HOSTILE, "results": [{"device": HOSTILE}]}
     record = Record("hostile").attempt(name=HOSTILE, command=[HOSTILE], overrides=[HOSTILE], choice=choice)
@@ -206,6 +206,7 @@ def test_users_text_stays_text(view, runs):
     span = {"name": "__proto__", "energy_joules": 5, "counts": {"constructor": 1, HOSTILE: 2}}
     record.journal(totals(4, spans=[span], warnings=[{"code": HOSTILE, "message": HOSTILE}], gpu0=5), host="<b>")
     configure(record, {HOSTILE: HOSTILE})
+    tell(Record("plain").attempt(), 4, lambda _: {"gpu0": 1})
     with view(*runs, width=360) as page:
         page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
         hover(page, "Power", 0.5)
@@ -217,8 +218,8 @@ def test_users_text_stays_text(view, runs):
 
 @pytest.mark.parametrize("others", [0, 2, 23])
 def test_it_fits_a_phone_and_a_sheet_of_paper(view, others):
-    mixed_run()
-    with view(*["mixed"] * (1 + others), width=360, color_scheme="dark") as page:
+    runs = [mixed_run(f"run-{seed}", seed).folder for seed in range(1 + others)]
+    with view(*runs, width=360, color_scheme="dark") as page:
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         background = "getComputedStyle(document.documentElement).backgroundColor"
         assert page.evaluate(background) != "rgb(255, 255, 255)"
@@ -262,6 +263,6 @@ def test_the_demo_ends_with_a_report_of_its_choice_and_config(browser):
         assert [name.split()[0] for name in table["Candidate"] if "chosen" in name] == [choice["device"]]
         assert page.locator(".trials i").count() == sum(len(result["times"]) for result in choice["results"])
         costs = [result["objective_value"] for result in choice["results"]]
-        assert quantities(" ".join(table["Per unit images"]), "s") == to_three_figures(*costs)
+        assert quantities(" ".join(table["Time / images"]), "s") == to_three_figures(*costs)
         assert columns(page, "Spans")["Span"] == ["load", "train", "evaluate"]
         assert "epochs" in page.locator(".settings .changed dt").all_inner_texts()

@@ -109,7 +109,7 @@ function choiceParts({ choice }) {
   const results = list(choice.results);
   const longest = Math.max(...results.flatMap((result) => list(result.times)).filter(has));
   const times = (ratio) => (has(ratio) ? `${ratio.toFixed(2)}×` : "–");
-  const costUnit = { time: "s", energy: "J", edp: "Js" }[choice.objective] ?? "";
+  const [costName, costUnit] = { time: ["Time", "s"], energy: ["Energy", "J"] }[choice.objective] ?? ["EDP", "Js"];
   const gain = (result, index) =>
     result.failure ? "out"
       : index === 0 ? "incumbent"
@@ -120,7 +120,7 @@ function choiceParts({ choice }) {
     ["Median", (result) => duration(result.median_seconds)],
     ["Energy", (result) => joules(result.joules)],
     energyColumns[1],
-    [twoLines("Per unit", [choice.unit, choice.estimated && ", estimated"]), (result) => choice.unit && si(result.objective_value, costUnit)],
+    [twoLines(`${costName} / ${choice.unit}`, choice.estimated && "estimated"), (result) => choice.unit && si(result.objective_value, costUnit)],
     ["Spread", (result) => percent(result.spread_pct)],
     ["Gain", gain],
   ];
