@@ -114,8 +114,7 @@ static int tend_cache(const cli_arguments *arguments)
 static int choose(const cli_arguments *arguments)
 {
     wattrun_recipe_options recipe = {sizeof recipe, cli_text(arguments, "config-dir", NULL),
-                                     cli_text(arguments, "config-name", NULL), arguments->operands,
-                                     arguments->operand_count};
+                                     cli_text(arguments, "config-name", NULL), arguments->operands};
     bool tends_cache = cli_has(arguments, "list-cache") || cli_has(arguments, "clear-cache");
     int exit_status = CLI_EXIT_FAILURE;
     cli_choosing choosing;
@@ -132,7 +131,7 @@ static int choose(const cli_arguments *arguments)
         wattrun_error err;
 
         choosing.options.command = arguments->job;
-        choosing.options.recipe = recipe.config_dir || recipe.config_name || recipe.override_count > 0 ? &recipe : NULL;
+        choosing.options.recipe = recipe.config_dir || recipe.config_name || recipe.overrides[0] ? &recipe : NULL;
         choosing.options.nproc = (int)cli_number(arguments, "nproc", 0);
         wattrun_status status = wattrun_choose(&choosing.options, &answer, &err);
         exit_status = print_answer(arguments, status, answer, wattrun_render_choice, &err);

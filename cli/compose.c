@@ -39,7 +39,6 @@ static int run_compose(const cli_arguments *arguments)
                                       .config_dir = cli_text(arguments, "config-dir", NULL),
                                       .config_name = cli_text(arguments, "config-name", NULL),
                                       .overrides = arguments->operands,
-                                      .override_count = arguments->operand_count,
                                       .log = cli_log};
     wattrun_value *resolved = NULL;
     wattrun_recipe *recipe;

@@ -80,7 +80,6 @@ static wattrun_run_options read_options(const cli_arguments *arguments, size_t f
         .config_dir = cli_text(arguments, "config-dir", NULL),
         .config_name = cli_text(arguments, "config-name", NULL),
         .overrides = arguments->operands + first_override,
-        .override_count = arguments->operand_count - first_override,
         .nnodes = (int)cli_number(arguments, "nnodes", 0),
         .node_rank = (int)cli_number(arguments, "node-rank", 0),
         .master_addr = cli_text(arguments, "master-addr", NULL),

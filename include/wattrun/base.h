@@ -5,6 +5,7 @@
  * - Functions named _close and _free accept NULL.
  * - An options struct begins with its own size, grows only at its end, and takes zero as each field's default. NULL
  *   selects all defaults.
+ * - A list in a struct ends with NULL, and in options it may itself be NULL. A list that is an argument has a count.
  * - Text is UTF-8. A `char **` result belongs to the caller, who releases it with wattrun_free().
  * - A number that was not measured is NaN.
  */

@@ -11,7 +11,6 @@ enum {
     WATTRUN_NO_WARMUP = -1
 };
 
-/* Each list ends with NULL, and may itself be NULL. */
 typedef struct wattrun_choose_options {
     size_t size;
     const char *const *command;     /* the benchmark */

@@ -40,7 +40,6 @@ typedef struct wattrun_recipe_options {
     const char *config_dir;  /* default: the working folder */
     const char *config_name; /* with or without .yaml; NULL composes from the overrides alone */
     const char *const *overrides;
-    size_t override_count;
     const wattrun_resolvers *resolvers; /* must outlive the recipe and its copies */
     double now_unix_seconds;            /* the time that ${now:} gives; default: when the recipe is opened */
     wattrun_log_fn log;

@@ -22,14 +22,13 @@ enum {
 
 typedef struct wattrun_run_options {
     size_t size;
-    const char *const *command; /* ends with NULL; {wattrun.run_dir} and its like are replaced */
+    const char *const *command; /* {wattrun.run_dir} and its like are replaced */
 
     /* With no name and no recipe, nothing is recorded. */
     const char *name;
     const char *root;
     const char *config_dir, *config_name;
     const char *const *overrides;
-    size_t override_count;
     const wattrun_resolvers *resolvers;
 
     int nproc; /* ranks on this host; 0 starts one process, which shares our terminal */

@@ -33,7 +33,6 @@ class RecipeOptions(ctypes.Structure):
         ("config_dir", c_char_p),
         ("config_name", c_char_p),
         ("overrides", POINTER(c_char_p)),
-        ("override_count", c_size_t),
         ("resolvers", c_void_p),
         ("now_unix_seconds", c_double),
         ("log", _log.LogFunction),
@@ -60,7 +59,7 @@ class Recipe:
     ) -> RecipeOptions:
         words = _native.encode_list(overrides, "overrides")
         size = ctypes.sizeof(RecipeOptions)
-        return RecipeOptions(size, folder, name, words, len(words) - 1, _RESOLVERS, self.now, _log.from_library)
+        return RecipeOptions(size, folder, name, words, _RESOLVERS, self.now, _log.from_library)
 
     @contextmanager
     def in_use(self, *, changing: bool = False) -> Iterator[c_void_p]:

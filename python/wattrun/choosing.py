@@ -207,7 +207,7 @@ def choose_device(
         keep_keys=encode_list(keep_keys, "keep_keys"),
         log=_log.from_library,
     )
-    if config_dir is not None or name or recipe_options.override_count:
+    if config_dir is not None or name or recipe_options.overrides[0] is not None:
         options.recipe = ctypes.pointer(recipe_options)
     with _values.lent(key) as made, recipe.in_use():
         options.key = None if key is None else made.value

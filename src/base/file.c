@@ -211,6 +211,13 @@ wattrun_status wr_names_add(wr_names *names, const char *name, wattrun_error *er
     return WATTRUN_OK;
 }
 
+wattrun_status wr_names_add_all(wr_names *names, const char *const *words, wattrun_error *err)
+{
+    for (; words && *words; words++)
+        WR_TRY(wr_names_add(names, *words, err));
+    return WATTRUN_OK;
+}
+
 void wr_names_free(wr_names *names)
 {
     for (size_t i = 0; i < names->count; i++)

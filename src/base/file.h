@@ -44,6 +44,8 @@ typedef struct wr_names {
 
 /* Adds a copy. `items` stays NULL-terminated. */
 wattrun_status wr_names_add(wr_names *names, const char *name, wattrun_error *err);
+/* `words` ends with NULL, or is NULL. */
+wattrun_status wr_names_add_all(wr_names *names, const char *const *words, wattrun_error *err);
 void wr_names_free(wr_names *names);
 
 /* Adds a folder's entries, less . and .., in byte order. */

@@ -36,6 +36,15 @@ char *wr_text_trim(char *text)
     return text + strspn(text, blanks);
 }
 
+size_t wr_word_count(const char *const *words)
+{
+    size_t count = 0;
+
+    while (words && words[count])
+        count++;
+    return count;
+}
+
 size_t wr_utf8_decode(const char *text, size_t length, uint32_t *code_point)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};

@@ -10,6 +10,9 @@ void wr_text_copy(char *out, size_t size, const char *text);
 /* Cuts trailing white space in place, and returns the text after any leading white space. */
 char *wr_text_trim(char *text);
 
+/* Of a list that ends with NULL, or is NULL. */
+size_t wr_word_count(const char *const *words);
+
 /* The length of the UTF-8 sequence that starts `text`, or 0 if it is malformed. */
 size_t wr_utf8_decode(const char *text, size_t length, uint32_t *code_point);
 

@@ -233,7 +233,8 @@ static wattrun_status run(composition *c)
 
     WR_TRY(wr_value_finish(wr_map(), &c->recipe->root, c->err));
     WR_TRY(wr_repository_open(&c->repository, c->recipe, folder, c->err));
-    WR_TRY(wr_overrides_parse(c->recipe, c->options.overrides, c->options.override_count, &c->overrides, c->err));
+    WR_TRY(wr_overrides_parse(c->recipe, c->options.overrides, wr_word_count(c->options.overrides), &c->overrides,
+                              c->err));
     WR_TRY(extend_search_path(c));
     WR_TRY(wr_choices_open(&c->choices, &c->repository, &c->overrides, c->err));
     WR_TRY(expand_defaults(c, &layer));

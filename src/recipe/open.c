@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "recipe/compose.h"
 #include "recipe/document.h"
 #include "recipe/hydra_node.h"
@@ -66,7 +67,7 @@ static wattrun_status start_from_root(wattrun_recipe *recipe, const wattrun_reci
         return wr_fail(err, WATTRUN_ERROR_INVALID, "%s is %s, and a recipe must be a mapping",
                        recipe->sources.count > 0 ? recipe->sources.items[0] : "the value", wr_kind_name(recipe->root));
     WR_TRY(wr_hydra_node_detach(recipe, err));
-    return wattrun_recipe_override(recipe, options->overrides, options->override_count, err);
+    return wattrun_recipe_override(recipe, options->overrides, wr_word_count(options->overrides), err);
 }
 
 wattrun_status wattrun_recipe_load(const char *file, const wattrun_recipe_options *options, wattrun_recipe **out,

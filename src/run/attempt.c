@@ -192,7 +192,7 @@ static wattrun_status supervise(attempt *self, wattrun_error *err)
         .pulse_path = self->pulse_path,
         .peers_outlive_failure = wr_is_launcher(&run->task.launcher, "slurm"),
         .needs_config =
-            self->config && options->override_count > 0 && !wr_command_takes_config_values(options->command),
+            self->config && wr_word_count(options->overrides) > 0 && !wr_command_takes_config_values(options->command),
         .logger = run->logger,
         .disk_logger = {log_first_disk_failure, run},
     };

@@ -107,14 +107,9 @@ static wattrun_status apply_overrides(wr_run *run, const wr_candidate *winner, w
     if (run->continues)
         return wattrun_recipe_override(run->recipe, (const char *const *)own->items, own->count, err);
     /* Composed again, since an override may choose from a config group. */
-    for (size_t i = 0; i < run->options.override_count + own->count; i++) {
-        const char *override =
-            i < run->options.override_count ? run->options.overrides[i] : own->items[i - run->options.override_count];
-
-        WR_TRY(wr_names_add(&run->all_overrides, override, err));
-    }
+    WR_TRY(wr_names_add_all(&run->all_overrides, run->options.overrides, err));
+    WR_TRY(wr_names_add_all(&run->all_overrides, (const char *const *)own->items, err));
     run->options.overrides = (const char *const *)run->all_overrides.items;
-    run->options.override_count = run->all_overrides.count;
     run->chosen_override_count = own->count;
     return wr_run_compose(run, err);
 }
@@ -175,8 +170,8 @@ static void complete_options(const wr_run *run, choosing *self)
     const wattrun_run_options *job = &run->options;
     wattrun_choose_options *options = &self->options;
 
-    self->recipe = (wattrun_recipe_options){sizeof self->recipe, job->config_dir,     job->config_name,
-                                            job->overrides,      job->override_count, job->resolvers};
+    self->recipe = (wattrun_recipe_options){sizeof self->recipe, job->config_dir, job->config_name, job->overrides,
+                                            job->resolvers};
     options->size = sizeof *options;
     options->command = options->command ? options->command : job->command;
     options->recipe = job->config_name ? &self->recipe : NULL;

@@ -102,7 +102,6 @@ wattrun_status wr_run_compose(wr_run *run, wattrun_error *err)
     options.config_dir = run->options.config_dir;
     options.config_name = run->options.config_name;
     options.overrides = run->options.overrides;
-    options.override_count = run->options.override_count;
     wattrun_recipe_close(run->recipe);
     WR_TRY(wattrun_recipe_compose(&options, &run->recipe, err));
     name_job(run->options.command, job_name, sizeof job_name);
@@ -257,7 +256,7 @@ static wattrun_status store_as_hydra_does(const wr_run *run, wattrun_error *err)
         return WATTRUN_OK;
     *strrchr(folder, '/') = '\0';
     WR_TRY(store(wr_value_copy(wattrun_recipe_root(run->recipe)), folder, "config.yaml", err));
-    WR_TRY(store(wr_mask_words(run->options.overrides, run->options.override_count), folder, "overrides.yaml", err));
+    WR_TRY(store(wr_mask_words(run->options.overrides, SIZE_MAX), folder, "overrides.yaml", err));
     wattrun_value *settings = wr_map();
     wr_map_set(settings, "hydra", wr_value_copy(wattrun_recipe_hydra(run->recipe)));
     return store(settings, folder, "hydra.yaml", err);

@@ -143,19 +143,16 @@ static void add_recipe(const wr_run *run, wattrun_value *facts)
         wr_copy_field(facts, run->saved, "config_dir");
         wr_copy_field(facts, run->saved, "config_name");
     }
-    wr_map_set(facts, "overrides", wr_mask_words(options->overrides, options->override_count));
+    wr_map_set(facts, "overrides", wr_mask_words(options->overrides, SIZE_MAX));
     free(folder);
 }
 
 wattrun_status wr_run_gather_facts(wr_run *run, const wattrun_value *task_facts, wattrun_error *err)
 {
     wattrun_value *facts = wr_map();
-    size_t words = 0;
 
-    while (run->options.command[words])
-        words++;
     wr_map_set(facts, "name", wr_string(run->name));
-    wr_map_set(facts, "command", wr_mask_words(run->options.command, words));
+    wr_map_set(facts, "command", wr_mask_words(run->options.command, SIZE_MAX));
     wr_map_set(facts, "working_folder", wr_string(run->working_folder));
     wr_map_set(facts, "device", wr_string(run->device));
     if (run->device_options)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "process/launcher.h"
 #include "record/attempt.h"
 #include "record/journal_read.h"
@@ -94,7 +95,7 @@ wattrun_status wr_run_find_saved(wr_run *run, const char *which, wattrun_error *
     WR_TRY(read_facts(run, err));
     WR_TRY(name_after_folder(run, err));
     WR_TRY(wr_run_inherit_options(run, err));
-    WR_TRY(wr_run_load_config(run, run->options.override_count, err));
+    WR_TRY(wr_run_load_config(run, wr_word_count(run->options.overrides), err));
     return return_to_working_folder(run, err);
 }
 
@@ -197,7 +198,7 @@ static wattrun_status follow(wr_run *run, const char *top, wattrun_error *err)
         return run->attempt == 0 ? WATTRUN_OK : continue_saved(run, err);
     wattrun_recipe_close(run->recipe);
     run->recipe = NULL;
-    return wr_run_load_config(run, run->options.override_count, err);
+    return wr_run_load_config(run, wr_word_count(run->options.overrides), err);
 }
 
 wattrun_status wr_run_settle_folder(wr_run *run, wattrun_error *err)

@@ -53,14 +53,12 @@ wattrun_status wr_run_check_options(const wr_run *run, bool resumes, wattrun_err
 
     if (options->command ? !options->command[0] : !resumes)
         return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "there is no command to run");
-    if (options->override_count > 0 && !options->overrides)
-        return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "there is an override_count but no overrides");
     if (resumes && (options->name || options->config_dir || options->config_name))
         return wr_fail(err, WATTRUN_ERROR_ARGUMENT, "a resumed run keeps its name and its saved config");
     if (!resumes && !options->config_name && options->config_dir)
         return wr_fail(err, WATTRUN_ERROR_ARGUMENT,
                        "--config-dir needs --config-name, to say which recipe in it to run");
-    if (!resumes && !options->config_name && options->override_count > 0)
+    if (!resumes && !options->config_name && options->overrides && options->overrides[0])
         return wr_fail(err, WATTRUN_ERROR_ARGUMENT,
                        "'%.*s' is an override, but there is no recipe. Name one with --config-name; the job's own "
                        "arguments go after '--'.",

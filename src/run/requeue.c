@@ -9,6 +9,7 @@
 #include <wattrun/record.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "process/launcher.h"
 #include "record/attempt.h"
 #include "record/secrets.h"
@@ -20,21 +21,19 @@ static wattrun_status note_path(const wr_run *run, bool with_command, char path[
 {
     const wattrun_run_options *options = &run->options;
     wr_buffer id = {0};
-    size_t words = 0;
 
     wr_restart_id(&run->task.launcher, &id);
     path[0] = '\0';
     if (id.length == 0)
         return wr_buffer_check(&id, err);
-    while (with_command && options->command[words])
-        words++;
     wattrun_value *given = wr_list();
     wr_list_add(given, wr_string(options->name));
     wr_list_add(given, wr_string(options->config_name));
     wr_list_add(given, wr_string(options->run_id));
-    wr_list_add(given, wr_mask_words(options->overrides,
-                                     with_command ? options->override_count - run->chosen_override_count : 0));
-    wr_list_add(given, wr_mask_words(options->command, words));
+    wr_list_add(given,
+                wr_mask_words(options->overrides,
+                              with_command ? wr_word_count(options->overrides) - run->chosen_override_count : 0));
+    wr_list_add(given, wr_mask_words(options->command, with_command ? SIZE_MAX : 0));
     wr_json_write(&id, given, 0);
     wattrun_value_free(given);
     snprintf(path, PATH_MAX, "%s/" WR_LAUNCHES "/job-%016" PRIx64, run->root, wr_hash(id.data, id.length));

@@ -22,24 +22,16 @@ typedef struct trial {
     wr_names command;
 } trial;
 
-static wattrun_status add_all(wr_names *names, const char *const *words, size_t most, wattrun_error *err)
-{
-    for (size_t i = 0; words && i < most && words[i]; i++)
-        WR_TRY(wr_names_add(names, words[i], err));
-    return WATTRUN_OK;
-}
-
 static wattrun_status load_recipe(const wr_chooser *chooser, size_t index, wr_run *run, wr_names *overrides,
                                   wattrun_error *err)
 {
     const wattrun_recipe_options *recipe = chooser->options.recipe;
 
     if (!chooser->saved_recipe)
-        WR_TRY(add_all(overrides, recipe->overrides, recipe->override_count, err));
-    WR_TRY(add_all(overrides, (const char *const *)chooser->candidates[index].overrides.items, SIZE_MAX, err));
-    WR_TRY(add_all(overrides, chooser->options.benchmark_overrides, SIZE_MAX, err));
+        WR_TRY(wr_names_add_all(overrides, recipe->overrides, err));
+    WR_TRY(wr_names_add_all(overrides, (const char *const *)chooser->candidates[index].overrides.items, err));
+    WR_TRY(wr_names_add_all(overrides, chooser->options.benchmark_overrides, err));
     run->options.overrides = (const char *const *)overrides->items;
-    run->options.override_count = overrides->count;
     if (chooser->saved_recipe) {
         WR_TRY(wattrun_recipe_copy(chooser->saved_recipe, &run->recipe, err));
         return wattrun_recipe_override(run->recipe, run->options.overrides, overrides->count, err);

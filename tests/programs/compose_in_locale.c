@@ -14,8 +14,7 @@ int main(int argc, const char **argv)
 
     if (argc < 2 || !setlocale(LC_ALL, ""))
         return 2;
-    wattrun_recipe_options options = {sizeof options, argv[1],          "main",
-                                      argv + 2,       (size_t)argc - 2, .now_unix_seconds = 1608000000};
+    wattrun_recipe_options options = {sizeof options, argv[1], "main", argv + 2, .now_unix_seconds = 1608000000};
     bool done = wattrun_recipe_compose(&options, &recipe, &err) == WATTRUN_OK &&
                 wattrun_recipe_resolve(recipe, NULL, NULL, 0, &resolved, &err) == WATTRUN_OK &&
                 wattrun_value_to_yaml(resolved, &text, &err) == WATTRUN_OK;

@@ -1,9 +1,7 @@
 #include "support/recipes.h"
 
 #define OPTIONS(folder, name, ...)                                                                                     \
-    (&(wattrun_recipe_options){sizeof(wattrun_recipe_options), (folder), (name),                                       \
-                               (const char *[]){"", __VA_ARGS__} + 1,                                                  \
-                               sizeof((const char *[]){"", __VA_ARGS__}) / sizeof(char *) - 1})
+    (&(wattrun_recipe_options){sizeof(wattrun_recipe_options), (folder), (name), (const char *[]){__VA_ARGS__, NULL}})
 
 static void write_tree(const char *folder)
 {

@@ -38,8 +38,7 @@ static void pinning_outlasts_the_clock_and_the_environment(void **state)
     setenv("PIN_EMPTY", "full", 1);
     setenv("PIN_LATER", "late", 1);
     setenv("PIN_TOKEN", "new", 1);
-    options =
-        (wattrun_recipe_options){.size = sizeof options, .overrides = (const char *[]){"d=2"}, .override_count = 1};
+    options = (wattrun_recipe_options){.size = sizeof options, .overrides = (const char *[]){"d=2", NULL}};
     assert_ok(wattrun_recipe_from_value(wattrun_recipe_root(recipe), &options, &later, &err), err);
     assert_resolves(later, NULL, 0,
                     "{d: 2, day: runs/2001/2, odd: 'it''s ${d}\\2', typed: 12, inner: '/it''s ${d}\\/', text: '2', "

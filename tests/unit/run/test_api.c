@@ -70,7 +70,7 @@ static void a_run_is_resumed_and_its_recipe_read_back(void **state)
                                  .config_dir = *state,
                                  .config_name = "train"};
     wattrun_run_options second = {
-        .size = sizeof second, .root = *state, .overrides = (const char *const[]){"lr=2"}, .override_count = 1};
+        .size = sizeof second, .root = *state, .overrides = (const char *const[]){"lr=2", NULL}};
     wattrun_recipe *recipe;
     wattrun_value *summary;
     wattrun_error err;
