@@ -96,7 +96,7 @@ def test_it_is_drawn_afresh_at_each_size(terminal):
         terminal.tmux("resize-window", "-x", columns, "-y", rows)
         wait_for(lambda: terminal.text().startswith("t"), "the heading on the first line")
         if columns > 40:
-            terminal.wait_for_text("trial  running", "410 W")
+            terminal.wait_for_text("trial  running", "400 W")
     terminal.tmux("resize-window", "-x", 100, "-y", 30)
     wait_for(lambda: terminal.text() == first, "the first screen again")
 
