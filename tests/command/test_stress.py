@@ -40,8 +40,9 @@ def test_fifty_launches_at_once_get_a_folder_each(family, tmp_path):
 def test_the_cpu_time_of_many_short_children_counts_once(wattrun, mode):
     """Set WATTRUN_CHILDREN=10000 for the long form."""
     code = f"""
-import os, resource
-for _ in range({os.environ.get("WATTRUN_CHILDREN", 200)}):
+import os, resource, time
+left, end = {os.environ.get("WATTRUN_CHILDREN", 200)}, time.monotonic() + 0.6  # so that some readings fall among them
+while (left := left - 1) >= 0 or time.monotonic() < end:
     if os.fork() == 0:
         os._exit(0)
     os.wait()
