@@ -76,17 +76,22 @@ bool wr_is_secret_name(const char *name)
 
 static bool is_harmless(const char *value, size_t length)
 {
-    static const char *const plain[] = {"", "null", "None", "true", "True", "false", "False", "???", WR_MASK};
+    static const char *const plain[] = {"",     "''",    "\"\"",  "null", "None", "true",
+                                        "True", "false", "False", "???",  WR_MASK};
 
     for (size_t i = 0; i < WR_COUNT(plain); i++) {
         if (strlen(plain[i]) == length && memcmp(plain[i], value, length) == 0)
             return true;
     }
-    /* A reference with no default, to a key or to a variable. */
+    /* A reference to a key or to a variable, whose default, if it has one, is harmless too. */
     if (length > 3 && wr_text_starts_with(value, "${") && value[length - 1] == '}') {
         size_t skipped = wr_text_starts_with(value, "${oc.env:") ? strlen("${oc.env:") : 2;
+        size_t end = skipped + strspn(value + skipped, NAME_CHARACTERS);
 
-        return skipped + strspn(value + skipped, NAME_CHARACTERS) == length - 1;
+        if (skipped == 2 || value[end] != ',')
+            return end == length - 1;
+        end += 1 + strspn(value + end + 1, " ");
+        return value[end] != '$' && is_harmless(value + end, length - 1 - end);
     }
     return false;
 }

@@ -161,6 +161,15 @@ eos_token: </s>
     assert not [path for path in Path("checkpoints").rglob("*") if path.is_file() and "hunter2" in path.read_text()]
 
 
+@pytest.mark.parametrize("default", ["null", "''"])
+def test_an_optional_secret_is_read_afresh(wattrun, default):
+    write("conf/train.yaml", f"token: ${{oc.env:HF_TOKEN,{default}}}")
+    wattrun(*RECIPE, "--", "true", env={"HF_TOKEN": "hunter2-first"})
+    wattrun("resume", "train", "--", *sh("cat $WATTRUN_CONFIG >given"), env={"HF_TOKEN": "hunter2-second"})
+    assert yaml.safe_load(text_of("given")) == {"token": "hunter2-second"}
+    assert not [path for path in Path("checkpoints").rglob("*") if path.is_file() and "hunter2" in path.read_text()]
+
+
 def test_a_requeued_job_keeps_its_config_and_gets_its_secrets_again(wattrun):
     arguments = [*RECIPE, "+token=hunter2", "--", *PRINT]
     first = config_of(wattrun(*arguments, env={"SLURM_JOB_ID": "7"}))
