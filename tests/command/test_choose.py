@@ -11,7 +11,7 @@ import psutil
 import pytest
 from pytest import approx
 from support import WATTRUN
-from support.machine import Machine
+from support.machine import Machine, idle_procfs
 
 TWO = ["--candidate", "slow env:COST=3", "--candidate", "fast env:COST=1.5"]
 BY_DEVICE = 'if [ "$WATTRUN_DEVICE" = gpu ]; then COST=1; else COST=3; fi; '
@@ -21,10 +21,7 @@ WORKER = 'echo "$WATTRUN_DEVICE" >> trials; echo noise; echo "{\\"times\\": [$CO
 @pytest.fixture(autouse=True)
 def proc(tmp_path, monkeypatch):
     """A host that is always idle, whatever this machine is doing, and has no sensor."""
-    (tmp_path / "proc").mkdir()
-    (tmp_path / "proc/stat").write_text("cpu  0 0 0 0 0 0 0 0 0 0\ncpu0 0 0 0 0 0 0 0 0 0 0\n")
-    (tmp_path / "proc/cpuinfo").write_text("model name\t: First\n")
-    monkeypatch.setenv("WATTRUN_PROCFS", str(tmp_path / "proc"))
+    monkeypatch.setenv("WATTRUN_PROCFS", idle_procfs(tmp_path / "proc"))
     monkeypatch.setenv("WATTRUN_SYSFS", str(tmp_path / "sys"))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     return tmp_path / "proc"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 from support import abi, interface
-from support.jobs import only_run, read_json, sh, show, wait_for
-from support.machine import Machine
+from support.jobs import only_run, read_json, sh, show
+from support.machine import Machine, idle_procfs
 from support.release import RELEASES, lines_of
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
@@ -80,12 +80,13 @@ def test_its_run_resumes(wattrun, release):
 def choose(wattrun, tmp_path):
     with Machine(cards=2, sockets=1, dram=True) as machine:
         arguments = ["choose", *interface.TRIALS, "--format", "json", "--", "true"]
-        yield lambda: json.loads(wattrun(*arguments, env=machine.env | {"XDG_CACHE_HOME": tmp_path}).stdout)
+        env = machine.env | {"XDG_CACHE_HOME": tmp_path, "WATTRUN_PROCFS": idle_procfs(tmp_path / "proc")}
+        yield lambda: json.loads(wattrun(*arguments, env=env).stdout)
 
 
 @each_release
 def test_its_cached_choice_is_used(choose, release, tmp_path):
-    wait_for(lambda: choose()["cached"], "trials on a machine quiet enough for them to be kept")
+    assert not choose()["cached"]
     (entry,) = tmp_path.glob("wattrun/choices/*.json")
     # The key is of the machine, so the old entry borrows this one's.
     entry.write_text(json.dumps(read_json(release / "choice.json") | {"key": read_json(entry)["key"]}))

@@ -34,6 +34,14 @@ SIGNATURES = {
 }
 
 
+def idle_procfs(folder: Path) -> str:
+    """For WATTRUN_PROCFS. Trials on a busy host are not cached."""
+    folder.mkdir()
+    (folder / "stat").write_text("cpu  0 0 0 0 0 0 0 0 0 0\ncpu0 0 0 0 0 0 0 0 0 0 0\n")
+    (folder / "cpuinfo").write_text("model name\t: First\n")
+    return str(folder)
+
+
 class Machine:
     """Its loads are gpu0, gpu1, ..., cpu0, ... and dram0, ... Making one puts the stand-in NVML in this process."""
 
