@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 from support.records import totals
 
@@ -86,12 +87,12 @@ def configure(record, config):
     return record
 
 
-def page_data(path):
+def page_data(path: Path | str) -> Any:
     (text,) = re.findall(r'<script type="application/json" id="data">(.*?)</script>', Path(path).read_text(), re.DOTALL)
     return json.loads(text)
 
 
-def joules_drawn(timeline, *names):
+def joules_drawn(timeline: Any, *names: str) -> Any:
     edges = timeline["edges_seconds"]
     return sum(
         (watts or 0) * (end - start)
