@@ -54,7 +54,7 @@ wr_event wr_brood_start(wr_brood *brood, size_t index, const wr_signals *signals
     event.code = wr_pipe(report);
     if (event.code)
         return event;
-    pid_t pid = wr_signals_fork();
+    pid_t pid = wr_signals_fork(&brood->forked_at);
     event.code = errno;
     if (pid == 0) {
         event.kind = become(brood, &brood->children[index], signals);

@@ -23,7 +23,8 @@ typedef struct wr_brood {
     bool own_sessions;        /* otherwise they share our process group, and the terminal with it */
     struct rlimit most_files; /* as it was before we raised ours; {0} to leave it */
     bool die_with_parent;
-    bool adopts; /* every child of this process is the job's, so orphans are waited for too */
+    bool adopts;      /* every child of this process is the job's, so orphans are waited for too */
+    double forked_at; /* when this process last forked for them; see wr_signals_fork() */
 } wr_brood;
 
 typedef enum wr_event_kind {

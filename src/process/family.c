@@ -27,7 +27,7 @@ static wattrun_status start_guardian(wr_family *family, wr_signals *signals, wat
 
     if (failure)
         return wr_fail_errno(err, failure, "cannot start the job");
-    pid_t pid = wr_signals_fork();
+    pid_t pid = wr_signals_fork(&family->brood.forked_at);
     failure = errno;
     if (pid == 0) {
         close(ends[0]);
@@ -136,10 +136,11 @@ void wr_family_pass_on(wr_family *family, const wr_caught *caught, bool whole_gr
 {
     /* When the terminal hangs up, only the leader of its session is told. */
     bool to_us_alone = caught->number == SIGHUP && getsid(0) == getpid();
+    bool was_too_early = caught->time < family->brood.forked_at;
 
-    if (caught->from_process)
+    if (caught->from_process && !was_too_early)
         give_order(family, (wr_order){caught->number, whole_groups, caught->time});
-    else if (family->brood.own_sessions || to_us_alone)
+    else if (family->brood.own_sessions || to_us_alone || was_too_early)
         wr_family_signal(family, caught->number, whole_groups);
 }
 

@@ -31,8 +31,13 @@ static void catch_up(guardian *self)
     wr_caught caught;
     wr_event event;
 
-    while (wr_signals_next(self->signals, &caught))
-        self->seen_at[caught.number] = caught.time;
+    while (wr_signals_next(self->signals, &caught)) {
+        if (caught.time >= self->brood->forked_at)
+            self->seen_at[caught.number] = caught.time;
+        /* The terminal could not send it to a job that was yet to start. */
+        else if (!caught.from_process && !self->brood->own_sessions && caught.number != SIGCHLD)
+            wr_brood_signal(self->brood, caught.number, false);
+    }
     while (wr_brood_next(self->brood, &event))
         report(self, &event);
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "process/descriptors.h"
 
 /* SIGPIPE and SIGXFSZ are here so that a failed write of ours is an error, and not the end of the job's supervisor. */
@@ -142,16 +143,28 @@ void wr_signals_nudge(pthread_t thread)
     pthread_kill(thread, NUDGE);
 }
 
-pid_t wr_signals_fork(void)
+pid_t wr_signals_fork(double *forked_at)
 {
     sigset_t all, earlier;
+    char go = 0;
+    int gate[2];
 
+    errno = wr_pipe(gate);
+    if (errno)
+        return -1;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &earlier);
     pid_t pid = fork();
     int failure = errno;
-    if (pid != 0)
+    if (pid != 0) {
         pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+        *forked_at = wr_monotonic_seconds();
+        wr_write_all(gate[1], &go, 1);
+    }
+    close(gate[1]);
+    while (pid == 0 && read(gate[0], &go, 1) < 0 && errno == EINTR)
+        continue;
+    close(gate[0]);
     errno = failure;
     return pid;
 }

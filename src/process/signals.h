@@ -40,8 +40,9 @@ void wr_signals_release(wr_signals *signals);
 void wr_signals_allow_nudges(void);
 void wr_signals_nudge(pthread_t thread);
 
-/* fork(), with every signal blocked in the child until it calls one of the next two. */
-pid_t wr_signals_fork(void);
+/* fork(), with every signal blocked in the child until it calls one of the next two. The child does nothing before
+ * `forked_at`: it may have missed a signal to our group that we caught earlier, and has had any that was sent later. */
+pid_t wr_signals_fork(double *forked_at);
 /* For a child that will exec: the mask and the ignored signals are those that we were started with. */
 void wr_signals_restore_for_exec(const wr_signals *signals);
 /* For a child that stays: it gets a pipe of its own. Returns 0 or an errno value. */

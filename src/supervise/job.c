@@ -274,8 +274,7 @@ static void see_through(wr_watch *watch)
 wattrun_status wr_job_run(const wr_job *job, const wr_account_options *accounting, wr_signals *signals,
                           wr_ending *ending, wattrun_error *err)
 {
-    wr_watch watch = {
-        job, signals, .ending = ending, .started_at = INFINITY, .running = job->rank_count, .kill_at = INFINITY};
+    wr_watch watch = {job, signals, .ending = ending, .running = job->rank_count, .kill_at = INFINITY};
     wattrun_error failure;
     wattrun_status status = start(&watch, accounting, &failure);
 

@@ -78,15 +78,6 @@ static void end_job(wr_watch *watch)
     begin_grace(watch);
 }
 
-static void pass_on(wr_watch *watch, const wr_caught *caught, bool whole_groups)
-{
-    /* The terminal could not send it to a job that was yet to start. */
-    if (caught->time < watch->started_at)
-        wr_family_signal(&watch->family, caught->number, whole_groups);
-    else
-        wr_family_pass_on(&watch->family, caught, whole_groups);
-}
-
 static void on_stop_signal(wr_watch *watch, const wr_caught *caught)
 {
     int earlier = watch->ending->stop_signal;
@@ -98,9 +89,9 @@ static void on_stop_signal(wr_watch *watch, const wr_caught *caught)
         watch->stop_signal_at = caught->time;
     }
     if (!watch->job->is_managed) {
-        pass_on(watch, caught, false);
+        wr_family_pass_on(&watch->family, caught, false);
     } else if (!watch->is_ending) {
-        pass_on(watch, caught, true);
+        wr_family_pass_on(&watch->family, caught, true);
         begin_grace(watch);
     } else if (earlier ? caught->time > watch->stop_signal_at + ECHO_SECONDS : caught->number == SIGINT) {
         watch->kill_at = 0;
@@ -128,18 +119,18 @@ static void on_signal(wr_watch *watch, const wr_caught *caught)
     } else if (caught->number == SIGTSTP) {
         watch->wants_suspend = !wr_signals_was_ignored(watch->signals, SIGTSTP);
         if (!watch->job->is_managed)
-            pass_on(watch, caught, false);
+            wr_family_pass_on(&watch->family, caught, false);
     } else if (caught->number == SIGCONT) {
         watch->continued_at = caught->time;
         watch->wants_suspend = false;
-        pass_on(watch, caught, true);
+        wr_family_pass_on(&watch->family, caught, true);
     } else if (caught->number == SIGWINCH && watch->output) {
         /* The job may have had the terminal's already, but before its own terminal had the new size. */
         wr_output_follow_resize(watch->output);
         signal_everyone(watch, SIGWINCH);
     } else if (caught->number != SIGCHLD) {
         /* To the ranks alone: their data loaders would die of it. */
-        pass_on(watch, caught, false);
+        wr_family_pass_on(&watch->family, caught, false);
     }
 }
 
@@ -222,7 +213,6 @@ static void on_event(wr_watch *watch, const wr_event *event)
         return;
     switch (event->kind) {
     case WR_EVENT_STARTED:
-        watch->started_at = wr_monotonic_seconds();
         break;
     case WR_EVENT_NOT_STARTED:
     case WR_EVENT_NOT_RUNNABLE:

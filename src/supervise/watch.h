@@ -15,7 +15,7 @@ typedef struct wr_watch {
     wr_pulse pulse;
     wr_ending *ending;
 
-    double began_at, started_at; /* the second is infinite until the ranks are running */
+    double began_at;
     size_t running;
     double kill_at; /* infinite until the job is being ended */
     bool is_ending, is_stopped, wants_suspend, has_warned_of_log, minds_config;

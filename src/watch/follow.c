@@ -76,10 +76,12 @@ static wattrun_status visit(void *context, int attempt, const char *path, wattru
 {
     wattrun_watch *watch = context;
     const wattrun_value *index = wattrun_value_get(watch->index_by_path, path);
-    wr_watched *task = index ? &watch->tasks[wattrun_value_int(index, 0)] : NULL;
+    wr_watched *task;
 
     *journal = NULL;
-    if (!task)
+    if (index)
+        task = &watch->tasks[wattrun_value_int(index, 0)];
+    else
         WR_TRY(open_task(watch, attempt, path, &task, err));
     if (task->trace)
         WR_TRY(read_on(task, err));

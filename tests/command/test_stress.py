@@ -9,11 +9,11 @@ import time
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS
 from support.jobs import (
     codes,
     finish,
     only_run,
+    preloading,
     python,
     read_json,
     runs_of,
@@ -77,11 +77,7 @@ def set_clock_back(seconds):
     """Gives the environment in which that holds. Processes that have it already see the change at once."""
     with Path("clock").open("a") as file:
         file.truncate(seconds)
-    return {
-        "LD_PRELOAD": str(PROGRAMS / "standins/clock/libclock_standin.so"),
-        "TEST_CLOCK": str(Path("clock").resolve()),
-        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
-    }
+    return preloading("clock") | {"TEST_CLOCK": str(Path("clock").resolve())}
 
 
 def test_a_clock_set_back_during_a_run_changes_no_figure(family):

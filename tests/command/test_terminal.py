@@ -1,6 +1,7 @@
 """Under a real terminal and an interactive shell."""
 
 import os
+import shlex
 import signal
 import sys
 from pathlib import Path
@@ -9,11 +10,12 @@ import pexpect
 import psutil
 import pytest
 from support import WATTRUN
-from support.jobs import PATIENCE_SECONDS, SIGNAL_LOG, only_run, read_json, wait_for
+from support.jobs import PATIENCE_SECONDS, SIGNAL_LOG, only_run, preloading, read_json, wait_for
 
 SHARING = pytest.mark.parametrize("mode", ["", "--name a"], ids=["plain", "recorded"])
 MODES = pytest.mark.parametrize("mode", ["", "--name a", "--nproc 2"], ids=["plain", "recorded", "ranks"])
 PROMPT = "<prompt>"
+SLOW_FORK = shlex.join(["env", *(f"{name}={value}" for name, value in preloading("slow_fork").items())])
 
 
 @pytest.fixture
@@ -55,8 +57,9 @@ def test_a_debuggers_prompt_works(shell, mode):
 
 
 @SHARING
-def test_ctrl_c_arrives_once_and_the_job_may_carry_on(shell, family, mode):
-    shell.sendline(f"$W {mode} --json s.json -- {SIGNAL_LOG} {signal.SIGUSR2:d}")
+@pytest.mark.parametrize("variables", ["", SLOW_FORK], ids=["prompt", "slow fork"])
+def test_ctrl_c_arrives_once_and_the_job_may_carry_on(shell, family, mode, variables):
+    shell.sendline(f"{variables} $W {mode} --json s.json -- {SIGNAL_LOG} {signal.SIGUSR2:d}")
     shell.expect_exact("ready")
     shell.sendintr()
     shell.expect_exact("got 2")
@@ -66,6 +69,16 @@ def test_ctrl_c_arrives_once_and_the_job_may_carry_on(shell, family, mode):
     assert "got" not in shell.before
     assert status_of_last(shell) == 0
     assert read_json("s.json")["status"] == "succeeded"
+
+
+@MODES
+@pytest.mark.parametrize("forks", [1, 2])
+def test_ctrl_c_while_the_job_is_being_started_ends_it(shell, family, mode, forks):
+    shell.sendline(f"{SLOW_FORK} $W {mode} -- sleep 100")
+    wait_for(lambda: len(named(family, "wattrun")) > forks or named(family, "sleep"))
+    shell.sendintr()
+    assert status_of_last(shell) == 128 + signal.SIGINT
+    assert not named(family, "sleep")
 
 
 @MODES

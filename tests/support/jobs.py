@@ -28,6 +28,13 @@ def python(code):
     return [sys.executable, "-S", "-c", code]
 
 
+def preloading(standin):
+    return {
+        "LD_PRELOAD": str(PROGRAMS / f"standins/{standin}/lib{standin}_standin.so"),
+        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+    }
+
+
 def until_file(name):
     """Shell that waits for a file."""
     return f"while [ ! -e {name} ]; do sleep 0.01; done"
