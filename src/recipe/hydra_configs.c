@@ -75,5 +75,8 @@ const wr_hydra_config wr_hydra_configs[] = {
      FORMAT("%(message)s") "handlers: {" CONSOLE "}\nroot: {level: INFO, handlers: [console]}\n" KEEP_LOGGERS},
     {"hydra/job_logging/disabled", LOGGING_DISABLED},
     {"hydra/job_logging/none", LOGGING_NONE},
+    /* Popular templates select this plugin, and it only colours a log that we do not keep. */
+    {"hydra/hydra_logging/colorlog", "defaults: [default]", .is_plugin = true},
+    {"hydra/job_logging/colorlog", "defaults: [default]", .is_plugin = true},
     {NULL},
 };

@@ -8,6 +8,7 @@ typedef struct wr_hydra_config {
     const char *path; /* NULL ends the list */
     const char *yaml;
     bool is_schema; /* takes no new keys, and is looked for after the user's folders, not before */
+    bool is_plugin; /* stands in for one, so a file of the same name comes first */
 } wr_hydra_config;
 
 /* hydra/config is first. */

@@ -212,7 +212,7 @@ static wattrun_status read_config(wr_repository *r, const char *path, wattrun_er
     const wr_hydra_config *own = find_own(path);
     wr_buffer file = {0};
     wr_buffer text = {0};
-    bool is_file = (!own || own->is_schema) && find_file(r, path, &file);
+    bool is_file = (!own || own->is_schema || own->is_plugin) && find_file(r, path, &file);
     wattrun_status status = wr_buffer_check(&file, err);
 
     if (status == WATTRUN_OK && is_file && own == wr_hydra_configs)

@@ -151,3 +151,14 @@ def test_a_locale_with_decimal_commas_changes_nothing(tmp_path):
     environment = os.environ | {"LOCPATH": str(tmp_path), "LC_ALL": "de"}
     printed = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", check=True).stdout
     assert printed == "0,5\na: 1.5\nb: x1.50.25\nc: Dec\nd: é\ne: '2.5'\nf: 1.25\n"
+
+
+def test_a_template_that_selects_colorlog_composes_without_the_plugin(wattrun):
+    Path("main.yaml").write_text(
+        "defaults: [_self_, override hydra/job_logging: colorlog, override hydra/hydra_logging: colorlog]\n"
+        "level: ${hydra:job_logging.root.level}"
+    )
+    assert wattrun("compose", "--config-name", "main", "--resolve").stdout == "level: INFO\n"
+    Path("hydra/job_logging").mkdir(parents=True)
+    Path("hydra/job_logging/colorlog.yaml").write_text("root: {level: OWN}")
+    assert wattrun("compose", "--config-name", "main", "--resolve").stdout == "level: OWN\n"

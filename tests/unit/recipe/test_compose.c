@@ -63,7 +63,7 @@ static void wrong_names_get_suggestions(void **state)
     assert_compose_fails(OPTIONS(*state, "schema", "a=1"), WATTRUN_ERROR_NOT_FOUND, "schema.yaml:3:3: ");
     assert_compose_fails(OPTIONS(*state, "schema", "a=1"), WATTRUN_ERROR_NOT_FOUND, "ConfigStore");
     assert_compose_fails(OPTIONS(*state, "model/small", "+data=a"), WATTRUN_ERROR_NOT_FOUND, "Put '/data: a' in");
-    assert_compose_fails(OPTIONS(*state, "main", "hydra/job_logging=colorlog"), WATTRUN_ERROR_NOT_FOUND,
+    assert_compose_fails(OPTIONS(*state, "main", "hydra/job_logging=from_a_plugin"), WATTRUN_ERROR_NOT_FOUND,
                          "hydra/job_logging=default");
     assert_compose_fails(OPTIONS(*state, "main", "hydra.job.chdir=maybe"), WATTRUN_ERROR_INVALID, "needs a boolean");
 }
