@@ -39,8 +39,9 @@ set_target_properties(wattrun_static PROPERTIES EXPORT_NAME static)
 if(NOT APPLE)
     # A thread stuck in a driver outlives its meter, so its code must stay mapped.
     target_link_options(wattrun_shared PRIVATE LINKER:-z,nodelete)
-    # A libyaml or json-c that is linked in must not meet another in the same process.
-    target_link_options(wattrun_shared PRIVATE LINKER:--exclude-libs,ALL)
+    set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+    target_link_options(wattrun_shared PRIVATE "LINKER:--version-script,${exports}")
+    set_target_properties(wattrun_shared PROPERTIES LINK_DEPENDS ${exports})
 endif()
 
 wattrun_glob_sources(command_sources cli)

@@ -58,6 +58,8 @@ def main() -> None:
         weights = torch.nn.utils.parameters_to_vector(network.parameters()).detach().numpy()
         accuracy = (network(images).argmax(1) == labels).float().mean()
         print(f"training accuracy {accuracy:.1%}, weights {hashlib.sha256(weights.tobytes()).hexdigest()[:16]}")
+    # Gloo's threads abort the process if Python exits while they still hold the last gradients.
+    dist.barrier()
     dist.destroy_process_group()
 
 

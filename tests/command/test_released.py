@@ -17,7 +17,7 @@ each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: f
 
 def test_the_library_exports_what_its_headers_declare_and_no_more():
     declared = re.findall(r"^WATTRUN_API [^(]*?(\w+)\(", abi.header_text(), re.MULTILINE)
-    assert [name for name in interface.symbols() if not name.startswith("_")] == sorted(declared)
+    assert interface.symbols() == sorted(declared)
     assert RELEASES
 
 

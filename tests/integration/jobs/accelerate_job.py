@@ -16,4 +16,5 @@ for batch in [*data, *data]:
     optimizer.step()
     steps += 1
 os.write(1, f"result {accelerator.process_index} {accelerator.num_processes} {steps} {layer.weight.item()}\n".encode())
+accelerator.wait_for_everyone()
 accelerator.end_training()

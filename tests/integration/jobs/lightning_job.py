@@ -25,3 +25,4 @@ trainer.fit(model, torch.utils.data.DataLoader(torch.linspace(0, 1, 16).unsqueez
 os.write(
     1, f"result {trainer.global_rank} {trainer.world_size} {trainer.global_step} {model.layer.weight.item()}\n".encode()
 )
+trainer.strategy.barrier()
