@@ -45,11 +45,16 @@ ZEUS = MEASURE.format(
 )
 
 
-def measure(source: str, environment: dict[str, str], windows: int) -> list[float]:
-    """The medians of five processes."""
-    command = [sys.executable, "-W", "ignore", "-c", source, str(windows)]
-    runs = [json.loads(subprocess.check_output(command, env=environment, stderr=subprocess.DEVNULL)) for _ in range(5)]
-    return [statistics.median(figures) for figures in zip(*runs)]
+def measure(environment: dict[str, str], windows: int) -> list[list[float]]:
+    """Our medians and Zeus's over eleven processes each, in turns, so that a change of load falls on both."""
+
+    def once(source: str) -> list[float]:
+        command = [sys.executable, "-W", "ignore", "-c", source, str(windows)]
+        figures: list[float] = json.loads(subprocess.check_output(command, env=environment, stderr=subprocess.DEVNULL))
+        return figures
+
+    pairs = [(once(OURS), once(ZEUS)) for _ in range(11)]
+    return [[statistics.median(figures) for figures in zip(*side)] for side in zip(*pairs)]
 
 
 def compare(label: str, ours: float, theirs: float, unit: str, least: float) -> None:
@@ -64,9 +69,9 @@ def main() -> None:
     with Machine(cards=2, sockets=1) as machine:
         # With no daemon named, Zeus opens no connection.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("ZEUSD")} | machine.env
-        ours, theirs = (measure(source, environment, 2000) for source in (OURS, ZEUS))
+        ours, theirs = measure(environment, 2000)
         machine.set(call_seconds=0.001)
-        ours_slowed, theirs_slowed = (measure(source, environment, 100) for source in (OURS, ZEUS))
+        ours_slowed, theirs_slowed = measure(environment, 100)
     print("From Python (simulated)")
     compare("import and open", ours[0] * 1e3, theirs[0] * 1e3, "ms", 30)
     compare("an empty window", ours[1] * 1e6, theirs[1] * 1e6, "us", 5)

@@ -39,12 +39,13 @@ def command_seconds(command: list[str], repeats: int) -> float:
     return statistics.median(seconds_of(run) for _ in range(repeats))
 
 
-def compare(title: str, ours: Callable[[], float], theirs: Callable[[], float]) -> None:
+def compare(title: str, least: int, ours: Callable[[], float], theirs: Callable[[], float]) -> None:
     """In turns, so that a change of load falls on both."""
     theirs()
     pairs = [(ours(), theirs()) for _ in range(ROUNDS)]
     own, peer = (statistics.median(side) for side in zip(*pairs))
-    print(f"  {title:<13} wattrun {own * 1e3:6.2f} ms   Hydra {peer * 1e3:6.0f} ms   {peer / own:4.0f} times faster")
+    verdict = f"{peer / own:4.0f} times faster (target {least}: {'met' if peer / own >= least else 'MISSED'})"
+    print(f"  {title:<13} wattrun {own * 1e3:6.2f} ms   Hydra {peer * 1e3:6.0f} ms   {verdict}")
 
 
 def beside_hydra(folder: str, name: str) -> None:
@@ -52,6 +53,7 @@ def beside_hydra(folder: str, name: str) -> None:
     with hydra.initialize_config_dir(folder, version_base="1.3"):
         compare(
             "in process",
+            100,
             lambda: float(subprocess.check_output([BUILD / "bench/compose", folder, name, "100"])),
             lambda: seconds_of(lambda: hydra.compose(name)),
         )
@@ -60,9 +62,11 @@ def beside_hydra(folder: str, name: str) -> None:
         Path(app.name).write_text(HYDRA_APP)
         compare(
             "as a command",
+            200,
             lambda: command_seconds([WATTRUN, "compose", *recipe], 20),
             lambda: command_seconds([sys.executable, app.name, *recipe, "--cfg", "job"], 1),
         )
+    print(f"  `true` alone takes {command_seconds(['true'], 100) * 1e3:.2f} ms")
 
 
 def cost_of(files: dict[str, str], status: int) -> Cost:

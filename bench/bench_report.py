@@ -1,5 +1,6 @@
 """`wattrun report` on generated records, beside only parsing them with Python's json."""
 
+import os
 import subprocess
 import tempfile
 import time
@@ -32,6 +33,7 @@ def measure(label: str, hosts: int, seconds: int) -> bool:
     with tempfile.TemporaryDirectory() as name:
         folder, page = Path(name), Path(name, "report.html")
         joules = generate(folder, hosts, GPUS, seconds)
+        os.sync()  # or the kernel writes the record out while we are timed
         record_mb = sum(path.stat().st_size for path in folder.rglob("*.jsonl")) / 1e6
         command = ["time", "-f", "%M %U %S", WATTRUN, "report", name, "--output", str(page)]
         start = time.perf_counter()

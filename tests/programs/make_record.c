@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "record/attempt.h"
 #include "record/journal.h"
 #include "value/documents.h"
@@ -163,11 +164,11 @@ static double add_row(wr_journal *journal, const host *state, long second)
     return total.energy_joules;
 }
 
-static double write_host(const char *folder, int number, int gpus, long seconds)
+static double write_host(const char *folder, int number, int gpus, long seconds, double start_unix_seconds)
 {
     char name[32];
     host state = {gpus};
-    wr_journal_options options = {folder, 0, number, name, number, 1};
+    wr_journal_options options = {folder, 0, number, name, number, 1, .start_unix_seconds = start_unix_seconds};
     wr_journal *journal;
 
     snprintf(name, sizeof name, "node%04d", number);
@@ -203,9 +204,9 @@ int main(int argc, char **argv)
     wattrun_value_free(facts);
     if (status != WATTRUN_OK)
         return 1;
-    double joules = 0;
+    double joules = 0, start_unix_seconds = wr_unix_seconds();
     for (int i = 0; i < hosts; i++)
-        joules += write_host(argv[1], i, gpus, strtol(argv[4], NULL, 10));
+        joules += write_host(argv[1], i, gpus, strtol(argv[4], NULL, 10), start_unix_seconds);
     printf("%.3f\n", joules);
     return 0;
 }
