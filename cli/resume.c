@@ -14,13 +14,7 @@ static const cli_option record_options[] = {
 
 static const cli_section sections[] = {
     {"Record", record_options},
-    {"Summary", cli_summary_options},
-    {"Dashboards", cli_export_options},
-    {"Ranks", cli_rank_options},
-    {"Clusters", cli_cluster_options},
-    {"Device", cli_device_options},
-    {"Trials, for --device auto", cli_trial_options},
-    {"Their cache", cli_cache_options},
+    CLI_JOB_SECTIONS,
     {NULL},
 };
 

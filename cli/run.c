@@ -17,13 +17,7 @@ static const cli_option record_options[] = {
 
 static const cli_section sections[] = {
     {"Record and recipe", record_options},
-    {"Summary", cli_summary_options},
-    {"Dashboards", cli_export_options},
-    {"Ranks", cli_rank_options},
-    {"Clusters", cli_cluster_options},
-    {"Device", cli_device_options},
-    {"Trials, for --device auto", cli_trial_options},
-    {"Their cache", cli_cache_options},
+    CLI_JOB_SECTIONS,
     {NULL},
 };
 
@@ -32,9 +26,8 @@ const cli_command cli_run_command = {
     .summary = "Run a job and say what it cost",
     .usage = "[OPTION...] [OVERRIDE...] -- COMMAND...",
     .description =
-        "Runs COMMAND, then prints its energy, time and use of the machine on stderr, and exits as it did. The word "
-        "'run' "
-        "may be left out.\n"
+        "Runs COMMAND, then prints its energy, time and use of the machine on stderr, and exits as it did. "
+        "The word 'run' may be left out.\n"
         "With --name or a recipe the run is recorded in a folder of its own, and can be resumed. The job gets "
         "WATTRUN_RUN_DIR, WATTRUN_CONFIG, WATTRUN_DEVICE and WATTRUN_ATTEMPT. In its arguments {wattrun.run_dir}, "
         "{wattrun.config}, {wattrun.config_dir}, {wattrun.device} and {wattrun.cfg.KEY} are filled in.\n"
