@@ -102,6 +102,7 @@ static wattrun_status check(wattrun_recipe *recipe, wr_entry *entry, const field
     for (size_t i = 0; rule->holds_strings && i < wattrun_value_count(value); i++)
         WR_TRY(check(recipe, &value->entries[i], &(field){.kind = STRING}, err));
     if (value->kind == rule->kind || wr_is_missing(value) || wr_is_interpolation(value) ||
+        (value->kind == WATTRUN_KIND_BIG_INT && rule->kind == WATTRUN_KIND_INT) ||
         (value->kind == WATTRUN_KIND_NULL && rule->may_be_null))
         return WATTRUN_OK;
     wattrun_status status = convert(value, rule->kind, &converted);

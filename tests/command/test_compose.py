@@ -162,3 +162,8 @@ def test_a_template_that_selects_colorlog_composes_without_the_plugin(wattrun):
     Path("hydra/job_logging").mkdir(parents=True)
     Path("hydra/job_logging/colorlog.yaml").write_text("root: {level: OWN}")
     assert wattrun("compose", "--config-name", "main", "--resolve").stdout == "level: OWN\n"
+
+
+def test_an_integer_of_hydras_own_may_be_of_any_size(wattrun):
+    Path("main.yaml").write_text(f"hydra: {{job: {{num: {2**70}}}}}\nnum: ${{hydra:job.num}}")
+    assert wattrun("compose", "--config-name", "main", "--resolve").stdout == f"num: {2**70}\n"
