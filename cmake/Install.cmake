@@ -28,3 +28,12 @@ if(NOT CMAKE_CROSSCOMPILING)
     install(FILES ${generated}/wattrun DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
     install(FILES ${generated}/_wattrun DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
 endif()
+
+# The loader finds the system's libraries through a cache. A staged install leaves that to the package manager.
+if(NOT APPLE)
+    install(CODE [[
+        if("$ENV{DESTDIR}" STREQUAL "" AND CMAKE_INSTALL_PREFIX MATCHES "^/usr(/local)?/?$")
+            execute_process(COMMAND /sbin/ldconfig)
+        endif()
+    ]])
+endif()
