@@ -26,7 +26,7 @@ test: build-tests
 	$(PYTHON) -m pytest -q -n $(JOBS) $(PYTEST_PATHS)
 
 integration: build-tests
-	@scripts/setup integration
+	@scripts/setup demo integration
 	$(PYTHON) -m pytest -q tests/integration
 
 lint: build-tests
@@ -43,7 +43,7 @@ demo: all
 		WATTRUN_LIBRARY="$(WATTRUN_BUILD)/libwattrun.so" examples/demo/run.sh
 
 bench: build-tests
-	@scripts/setup integration bench
+	@scripts/setup demo integration bench
 	@for benchmark in bench/bench_*.py; do echo "== $$benchmark"; PYTHONPATH=tests:python $(PYTHON) $$benchmark || exit; done
 
 clean:
