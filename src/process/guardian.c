@@ -13,6 +13,8 @@ static const double BROADCAST_SECONDS = 0.15;
 /* A process that is stuck in a driver may never die. */
 static const double SWEEP_SECONDS = 10;
 static const int SWEEP_PAUSE_MS = 20;
+/* SIGCHLD may not wake us: in the child of a threaded program, ThreadSanitizer holds handlers back for good. */
+static const int LONGEST_SLEEP_MS = 250;
 
 typedef struct guardian {
     const wr_guardian_plan *plan;
@@ -147,7 +149,7 @@ _Noreturn void wr_guardian_run(const wr_guardian_plan *plan, wr_brood *brood, wr
     for (catch_up(&self); wr_has_children(); catch_up(&self)) {
         struct pollfd watched[] = {{plan->socket, POLLIN, 0}, {signals->ends[0], POLLIN, 0}};
 
-        if (poll(watched, WR_COUNT(watched), -1) > 0 && watched[0].revents)
+        if (poll(watched, WR_COUNT(watched), LONGEST_SLEEP_MS) > 0 && watched[0].revents)
             obey(&self);
     }
     _exit(0);

@@ -1,0 +1,46 @@
+#include <poll.h>
+#include <signal.h>
+
+#include "process/environment.h"
+#include "process/family.h"
+#include "support/testing.h"
+
+static const int PATIENCE_MS = 30000;
+
+static bool await_exit(wr_family *family, wr_event *event)
+{
+    while (poll(&(struct pollfd){family->socket, POLLIN, 0}, 1, PATIENCE_MS) > 0) {
+        if (wr_family_next(family, event) && event->kind == WR_EVENT_EXITED)
+            return true;
+    }
+    return false;
+}
+
+static void the_guardian_sees_an_exit_though_no_handler_runs(void **state)
+{
+    const char *const command[] = {"sh", "-c", "sleep 0.2; exit 3", NULL};
+    wr_child child = {command, *wr_environ(), {-1, -1, -1}};
+    wr_family family = {.brood = {&child, 1}, .guard = WR_GUARD_SWEEP};
+    wr_signals signals;
+    wattrun_error err;
+    wr_event event = {0};
+
+    (void)state;
+    assert_ok(wr_signals_catch(&signals, &err), err);
+    signal(SIGCHLD, SIG_DFL);
+    assert_ok(wr_family_start(&family, &signals, &err), err);
+    bool has_exited = await_exit(&family, &event);
+    wr_family_close(&family);
+    wr_signals_release(&signals);
+    assert_true(has_exited);
+    assert_int_equal(event.code, 3);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_guardian_sees_an_exit_though_no_handler_runs),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
