@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -52,10 +53,17 @@ def assert_holds(present, released, path):
         assert present == (pytest.approx(released, rel=1e-9) if isinstance(released, float) else released), path
 
 
+def copy_runs(release):
+    shutil.copytree(release / "runs", "checkpoints")
+    # Git dates files by the checkout, and another machine's unfinished journal counts as running while it is new.
+    for journal in Path("checkpoints").rglob("*.jsonl"):
+        os.utime(journal, (0, 0))
+
+
 @each_release
 @pytest.mark.parametrize("name", ["resumed", "tasks"])
 def test_its_records_open_whole(wattrun, release, name):
-    shutil.copytree(release / "runs", "checkpoints")
+    copy_runs(release)
     summary = read_json(release / f"{name}.json") | {"folder": str(only_run(name))}
     assert_holds(show(name), summary, name)
     rows = list(csv.DictReader(wattrun("export", name).stdout.splitlines()))
@@ -65,7 +73,7 @@ def test_its_records_open_whole(wattrun, release, name):
 
 @each_release
 def test_its_run_resumes(wattrun, release):
-    shutil.copytree(release / "runs", "checkpoints")
+    copy_runs(release)
     before = read_json(release / "resumed.json")
     with Machine(cards=2, sockets=1, dram=True) as machine:
         job = sh("cat $WATTRUN_CONFIG")

@@ -229,7 +229,8 @@ def test_a_journal_cut_anywhere_opens_and_never_overstates(show):
     for length in [0, *random.Random(1).sample(range(len(whole) - 1), 25)]:
         path.write_bytes(whole[:length])
         summary = show("made")
-        seconds = max([0] + [json.loads(row)[1] for row in whole[:length].split(b"\n") if row.endswith(b"]")])
+        rows = [line for line in whole[:length].split(b"\n") if line.startswith(b"[") and line.endswith(b"]")]
+        seconds = max([0] + [json.loads(row)[1] for row in rows])
         assert summary["status"] == "interrupted"
         assert (summary["duration_seconds"] or 0) == seconds
         assert (summary["energy_joules"] or 0) == approx(720 * seconds + 400 * (seconds >= 15), rel=0.003)
