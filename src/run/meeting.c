@@ -205,8 +205,9 @@ wattrun_status wr_meeting_join(wr_run *run, const char *top, wattrun_error *err)
     return wr_fail(
         err, WATTRUN_ERROR_TIMEOUT,
         "task %d waited %g s for rank 0 to name the run's folder in %s. Every host must see that folder, and "
-        "every task be given the same name and recipe. --join-timeout waits longer.",
-        run->task.number, run->options.join_timeout_seconds, top);
+        "every task be given the same name and recipe. --join-timeout waits longer.%s",
+        run->task.number, run->options.join_timeout_seconds, top,
+        run->task.key_is_unique ? "" : " If rank 0's job has already failed, start all tasks again.");
 }
 
 void wr_meeting_end(const wr_run *run)

@@ -144,6 +144,12 @@ def test_a_task_gives_up_on_rank_0(family):
     assert not Path("ran").exists()
 
 
+def test_a_task_that_comes_after_rank_0_failed_is_told_what_to_do(family):
+    arguments = ["--name", "a", "--join-timeout", 0.1, "--", "false"]
+    finish(family.start(*arguments, env=torchrun(0, 2)), 1)
+    assert "has already failed, start all tasks again" in finish(family.start(*arguments, env=torchrun(1, 2)), 125)
+
+
 def test_a_launch_id_may_be_used_again(family):
     script = "for turn in 1 2 3; do $W --name a -- sh -c 'echo $0 >>$WATTRUN_RUN_DIR/turns' $turn || exit; done"
     for task in [family.start(*sh(script)[1:], program="sh", env=torchrun(rank, 2)) for rank in range(2)]:
@@ -176,7 +182,9 @@ def test_a_node_does_not_join_a_try_that_was_given_up(family):
     ids=["requeue", "torchrun restart"],
 )
 def test_a_job_that_its_launcher_starts_again_continues_the_run(family, place, restarted):
-    arguments = ["--name", "a", "--", *sh("echo $WATTRUN_ATTEMPT; [ $WATTRUN_ATTEMPT = 1 ]")]
+    # A real launcher would end a task that was yet to join when rank 0 failed.
+    script = f"touch up-$RANK; {until_file('up-1')}; echo $WATTRUN_ATTEMPT; [ $WATTRUN_ATTEMPT = 1 ]"
+    arguments = ["--name", "a", "--", *sh(script)]
     launch(family, [place(rank) for rank in range(2)], *arguments, status=1)
     launch(family, [{}], *arguments, status=1)  # a later run of the experiment, which is not this job's
     assert launch(family, [place(rank) | restarted for rank in range(2)], *arguments) == ["1\n", "1\n"]
