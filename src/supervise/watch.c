@@ -121,9 +121,11 @@ static void on_signal(wr_watch *watch, const wr_caught *caught)
         if (!watch->job->is_managed)
             wr_family_pass_on(&watch->family, caught, false);
     } else if (caught->number == SIGCONT) {
+        /* The ranks were continued as we woke. Passed on too, it would come late, and could undo the next Ctrl-Z. */
+        if (!watch->job->is_managed || caught->time > watch->continued_at)
+            wr_family_pass_on(&watch->family, caught, true);
         watch->continued_at = caught->time;
         watch->wants_suspend = false;
-        wr_family_pass_on(&watch->family, caught, true);
     } else if (caught->number == SIGWINCH && watch->output) {
         /* The job may have had the terminal's already, but before its own terminal had the new size. */
         wr_output_follow_resize(watch->output);

@@ -4,6 +4,7 @@ import os
 import shlex
 import signal
 import sys
+import time
 from pathlib import Path
 
 import pexpect
@@ -102,6 +103,7 @@ def test_ctrl_z_stops_the_job_and_fg_continues_it(shell, family, mode):
         shell.sendcontrol("z")
         shell.expect_exact("Stopped")
         shell.expect_exact(PROMPT)
+        time.sleep(0.3)  # for a SIGCONT of the last `fg` to show, if one is still on its way
         wait_for(lambda: all(job.status() == psutil.STATUS_STOPPED for job in jobs))
         shell.sendline("fg")
         wait_for(lambda: all(job.status() == psutil.STATUS_SLEEPING for job in jobs))

@@ -20,5 +20,6 @@ int main(int argc, char **argv)
         sigwait(&set, &number);
         dprintf(STDOUT_FILENO, "got %d\n", number);
     } while (number != last);
-    return 0;
+    /* LeakSanitizer's check at exit hangs if SIGCONT comes during it. */
+    _exit(0);
 }
