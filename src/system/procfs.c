@@ -42,18 +42,18 @@ void wr_procfs_stat(const char *text, double ticks_per_second, wattrun_system_re
         COLUMNS
     };
     uint64_t ticks[COLUMNS] = {0};
-    double total = 0;
+    double busy = 0;
     size_t cpus = 0;
 
     if (!wr_text_starts_with(text, "cpu ") || scan_numbers(text + 3, ticks, COLUMNS) <= IDLE)
         return;
     for (size_t i = 0; i < COLUMNS; i++)
-        total += (double)ticks[i];
+        busy += i == IDLE || i == IOWAIT ? 0 : (double)ticks[i];
     for (text = next_line(text); wr_text_starts_with(text, "cpu"); text = next_line(text))
         cpus++;
     reading->cpu_count = cpus ? (double)cpus : NAN;
-    reading->cpu_total_seconds = total / ticks_per_second;
-    reading->cpu_busy_seconds = (total - (double)ticks[IDLE] - (double)ticks[IOWAIT]) / ticks_per_second;
+    reading->cpu_total_seconds = (busy + (double)ticks[IDLE] + (double)ticks[IOWAIT]) / ticks_per_second;
+    reading->cpu_busy_seconds = busy / ticks_per_second;
     reading->cpu_stolen_seconds = (double)ticks[STEAL] / ticks_per_second;
 }
 

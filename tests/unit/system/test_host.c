@@ -69,6 +69,17 @@ static void capture_with_counts_past_32_bits_and_guests(void **state)
     assert_absent(reading.disk_read_bytes);
 }
 
+static void huge_idle_counts_do_not_round_busy_time_away(void **state)
+{
+    wattrun_system_reading reading = {0};
+
+    (void)state;
+    wr_procfs_stat("cpu  1 2 0 118446744073709580 88\n", 100, &reading);
+    assert_near(reading.cpu_busy_seconds, 0.03, 1e-9);
+    wr_procfs_stat("cpu  1 2 0 88 118446744073709580\n", 100, &reading);
+    assert_near(reading.cpu_busy_seconds, 0.03, 1e-9);
+}
+
 static void each_byte_of_a_stacked_disk_counts_once(void **state)
 {
     static const char *const names[] = {"sda",       "sda1",    "sdaa", "nvme0n1", "nvme0n1p2", "nvme0n10",
@@ -161,6 +172,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(capture_of_node_exporter),
         cmocka_unit_test(capture_with_counts_past_32_bits_and_guests),
+        cmocka_unit_test(huge_idle_counts_do_not_round_busy_time_away),
         scratch_test(each_byte_of_a_stacked_disk_counts_once),
         scratch_test(loopback_and_bridges_are_not_network),
         scratch_test(totals_survive_devices_that_come_go_and_restart),
